@@ -1,0 +1,1 @@
+//! The `#[single_node]` attribute. Use it through `elect-runtime`.

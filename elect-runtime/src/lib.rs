@@ -1,0 +1,1 @@
+//! Run a scheduled job on one node of a fleet.

@@ -1,0 +1,1 @@
+//! Real servers, relays and processes for the tests.
