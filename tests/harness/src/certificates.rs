@@ -1,0 +1,67 @@
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+
+const NEW_KEY: &str = "-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes";
+
+/// A server is a client too, of its primary and of its cluster.
+const CONFIG: &str = "\
+[req]
+distinguished_name = name
+[name]
+[ca]
+basicConstraints = critical, CA:TRUE
+keyUsage = keyCertSign
+[server]
+subjectAltName = IP:127.0.0.1
+extendedKeyUsage = serverAuth, clientAuth
+[client]
+extendedKeyUsage = clientAuth
+";
+
+/// A private CA, and the certificates that it has signed for a loopback server and for a client.
+#[derive(Clone, Debug)]
+pub struct Certificates {
+    directory: Arc<TempDir>,
+}
+
+impl Certificates {
+    /// Makes them with the `openssl` command.
+    pub fn generate() -> Self {
+        let directory = Arc::new(TempDir::new().expect("a temporary directory"));
+        let this = Self { directory };
+        fs::write(this.path("openssl.cnf"), CONFIG).expect("a writable directory");
+        this.openssl(&format!(
+            "req -x509 -config openssl.cnf -extensions ca {NEW_KEY} -subj /CN=ca -days 2 \
+             -keyout ca.key -out ca.crt"
+        ));
+        for name in ["server", "client"] {
+            this.openssl(&format!(
+                "req -config openssl.cnf {NEW_KEY} -subj /CN={name} -keyout {name}.key -out csr"
+            ));
+            this.openssl(&format!(
+                "x509 -req -sha256 -in csr -CA ca.crt -CAkey ca.key -CAcreateserial -days 2 \
+                 -extfile openssl.cnf -extensions {name} -out {name}.crt"
+            ));
+        }
+        this
+    }
+
+    /// The path of `ca.crt`, `server.crt`, `server.key`, `client.crt` or `client.key`.
+    pub fn path(&self, file: &str) -> PathBuf {
+        self.directory.path().join(file)
+    }
+
+    fn openssl(&self, arguments: &str) {
+        let output = Command::new("openssl")
+            .args(arguments.split_whitespace())
+            .current_dir(self.directory.path())
+            .output()
+            .expect("openssl is on PATH; tests/run installs it");
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "openssl {arguments}: {complaint}");
+    }
+}

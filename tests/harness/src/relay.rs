@@ -1,0 +1,222 @@
+use std::io::{BufReader, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, JoinHandle};
+
+use crate::{Port, Request, Server};
+
+/// The network between clients and one server, which a test can break and watch. It has no TLS.
+pub struct Relay {
+    port: Port,
+    url: String,
+    state: Shared,
+    acceptor: Option<JoinHandle<()>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mode {
+    #[default]
+    Open,
+    Cut,
+    BlackHole,
+    Closed,
+}
+
+type Chooser = Box<dyn FnMut(&Request) -> bool + Send>;
+
+#[derive(Default)]
+struct State {
+    mode: Mode,
+    links: Vec<Weak<Link>>,
+    requests: Vec<Request>,
+    reply_to_lose: Option<Chooser>,
+    lost_replies: usize,
+}
+
+#[derive(Clone, Default)]
+struct Shared(Arc<Mutex<State>>);
+
+/// One client's connection.
+struct Link {
+    client: TcpStream,
+    server: TcpStream,
+    drops_requests: AtomicBool,
+    drops_replies: AtomicBool,
+}
+
+impl Relay {
+    /// Starts a healthy relay to `server`.
+    pub fn to(server: &Server) -> Self {
+        let port = Port::reserve();
+        let listener = TcpListener::bind(port.address()).expect("a reserved port");
+        let state = Shared::default();
+        let (shared, target) = (state.clone(), server.address());
+        Self {
+            url: server.url_at(port.address()),
+            acceptor: Some(thread::spawn(move || shared.accept(&listener, target))),
+            port,
+            state,
+        }
+    }
+
+    /// `127.0.0.1` and the relay's port.
+    pub fn address(&self) -> SocketAddr {
+        self.port.address()
+    }
+
+    /// The server's URL, by way of the relay.
+    pub fn url(&self) -> String {
+        self.url.clone()
+    }
+
+    /// Closes every connection, and each new one at once.
+    pub fn cut(&self) {
+        self.state.enter(Mode::Cut, Link::close);
+    }
+
+    /// Keeps connections open, new ones too, but passes nothing on.
+    pub fn black_hole(&self) {
+        self.state.enter(Mode::BlackHole, Link::silence);
+    }
+
+    /// Lets new connections work. Black-holed ones stay silent, as after a firewall forgot them.
+    pub fn heal(&self) {
+        self.state.lock().mode = Mode::Open;
+    }
+
+    /// Delivers the next request that `choose` picks, but no more replies on its connection.
+    pub fn lose_reply(&self, choose: impl FnMut(&Request) -> bool + Send + 'static) {
+        self.state.lock().reply_to_lose = Some(Box::new(choose));
+    }
+
+    /// How many requests [`lose_reply`](Self::lose_reply) has picked.
+    pub fn lost_replies(&self) -> usize {
+        self.state.lock().lost_replies
+    }
+
+    /// Every request passed on so far.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.lock().requests.clone()
+    }
+
+    /// How many connections have reached the server so far.
+    pub fn connections(&self) -> usize {
+        self.state.lock().links.len()
+    }
+
+    /// How many of them are still open.
+    pub fn open_connections(&self) -> usize {
+        let state = self.state.lock();
+        state.links.iter().filter_map(Weak::upgrade).count()
+    }
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.state.enter(Mode::Closed, Link::close);
+        // One more connection wakes the acceptor, which then sees the mode.
+        if let (Ok(_), Some(acceptor)) = (TcpStream::connect(self.address()), self.acceptor.take())
+        {
+            let _ = acceptor.join();
+        }
+    }
+}
+
+impl Shared {
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn enter(&self, mode: Mode, affect: fn(&Link)) {
+        let mut state = self.lock();
+        state.mode = mode;
+        for link in state.links.iter().filter_map(Weak::upgrade) {
+            affect(&link);
+        }
+    }
+
+    fn accept(&self, listener: &TcpListener, target: SocketAddr) {
+        for client in listener.incoming().flatten() {
+            let mut state = self.lock();
+            match state.mode {
+                Mode::Closed => return,
+                Mode::Cut => continue,
+                Mode::Open | Mode::BlackHole => {}
+            }
+            let Some(link) = Link::open(client, target) else {
+                continue;
+            };
+            if state.mode == Mode::BlackHole {
+                link.silence();
+            }
+            state.links.push(Arc::downgrade(&link));
+            let (shared, upstream) = (self.clone(), Arc::clone(&link));
+            thread::spawn(move || shared.pass_requests(&upstream));
+            thread::spawn(move || link.pass_replies());
+        }
+    }
+
+    fn pass_requests(&self, link: &Link) {
+        let mut client = BufReader::new(&link.client);
+        while let Some(request) = Request::read(&mut client) {
+            if link.drops_requests.load(SeqCst) {
+                continue;
+            }
+            self.observe(&request, link);
+            if (&link.server).write_all(&request.bytes).is_err() {
+                break;
+            }
+        }
+        // Only half, so that the server still runs what it has been sent.
+        let _ = link.server.shutdown(Shutdown::Write);
+    }
+
+    fn observe(&self, request: &Request, link: &Link) {
+        let mut state = self.lock();
+        state.requests.push(request.clone());
+        let chooser = &mut state.reply_to_lose;
+        if chooser.take_if(|choose| choose(request)).is_some() {
+            state.lost_replies += 1;
+            link.drops_replies.store(true, SeqCst);
+        }
+    }
+}
+
+impl Link {
+    fn open(client: TcpStream, target: SocketAddr) -> Option<Arc<Self>> {
+        let server = TcpStream::connect(target).ok()?;
+        client.set_nodelay(true).ok()?;
+        server.set_nodelay(true).ok()?;
+        Some(Arc::new(Self {
+            client,
+            server,
+            drops_requests: AtomicBool::new(false),
+            drops_replies: AtomicBool::new(false),
+        }))
+    }
+
+    fn pass_replies(&self) {
+        let mut buffer = [0; 16 * 1024];
+        while let Ok(length @ 1..) = (&self.server).read(&mut buffer) {
+            let dropped = self.drops_replies.load(SeqCst);
+            if !dropped && (&self.client).write_all(&buffer[..length]).is_err() {
+                break;
+            }
+        }
+        // A black hole hides even that the server has hung up.
+        if !self.drops_requests.load(SeqCst) {
+            self.close();
+        }
+    }
+
+    fn silence(&self) {
+        self.drops_requests.store(true, SeqCst);
+        self.drops_replies.store(true, SeqCst);
+    }
+
+    fn close(&self) {
+        let _ = self.client.shutdown(Shutdown::Both);
+        let _ = self.server.shutdown(Shutdown::Both);
+    }
+}
