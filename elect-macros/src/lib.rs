@@ -1,1 +1,37 @@
 //! The `#[single_node]` attribute. Use it through `elect-runtime`.
+
+mod check;
+mod duration;
+mod expand;
+mod function;
+mod key;
+mod name;
+mod parse;
+mod placeholder;
+mod rules;
+#[cfg(test)]
+mod tests;
+
+use proc_macro2::TokenStream;
+
+use crate::function::Function;
+use crate::parse::Options;
+
+// Documented where `elect-runtime` re-exports it, so that the examples can run.
+#[proc_macro_attribute]
+pub fn single_node(
+    options: proc_macro::TokenStream,
+    item: proc_macro::TokenStream,
+) -> proc_macro::TokenStream {
+    let item = TokenStream::from(item);
+    transform(options.into(), item.clone())
+        .unwrap_or_else(|error| expand::error(&error, item))
+        .into()
+}
+
+fn transform(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
+    let function: Function = syn::parse2(item)?;
+    let options: Options = syn::parse2(options)?;
+    let checked = check::check(&options, &function)?;
+    Ok(expand::function(&function, &checked))
+}

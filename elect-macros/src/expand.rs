@@ -1,0 +1,194 @@
+//! Writes the function's new body. The signature is never touched.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
+use syn::{Attribute, Error, Expr};
+
+use crate::check::{Checked, Key};
+use crate::function::{Function, is_single_node};
+use crate::rules::Length;
+
+// Input:
+//     #[single_node(key = "sync:{tenant}", ttl = 30)]
+//     async fn sync(tenant: u32) -> Result<()> { BODY }
+//
+// Output, less the `__elect_` before each name:
+//     async fn sync(tenant: u32) -> Result<()> {
+//         let returns = Returns::WITNESS;
+//         if let Some(never) = returns.never() { return never; }
+//         let job = Job::from_template("sync:{tenant}", &[&tenant]);
+//         let job = job.ttl(Duration::new(30, 0));
+//         let elector = None;
+//         let conversions = Conversions::new(&returns, NoMapErr);
+//         single_node(&SITE, elector, job, conversions, async move {
+//             if let Some(never) = returns.never() { return never; }
+//             { BODY }
+//         }).await
+//     }
+pub fn function(function: &Function, options: &Checked) -> TokenStream {
+    let Function {
+        head,
+        inner_attributes,
+        ..
+    } = function;
+    let mut body = election(function, options);
+    if let Some(pin) = &function.boxed_by {
+        body = quote!(#pin(async move { #body }));
+    }
+    let block = in_own_braces(function, &quote!(#(#inner_attributes)* #body));
+    quote!(#head #block)
+}
+
+/// The error, and the item as it was, so that its callers do not fail as well.
+pub fn error(error: &Error, item: TokenStream) -> TokenStream {
+    let without_repeats = |input: ParseStream| {
+        let mut attributes = input.call(Attribute::parse_outer)?;
+        attributes.retain(|attribute| !is_single_node(attribute));
+        let rest: TokenStream = input.parse()?;
+        Ok(quote!(#(#attributes)* #rest))
+    };
+    let item = without_repeats.parse2(item.clone()).unwrap_or(item);
+    let error = error.to_compile_error();
+    // A parameter may have been there for the key alone.
+    quote!(#error #[allow(unused_variables)] #item)
+}
+
+fn election(function: &Function, options: &Checked) -> TokenStream {
+    let runtime = options
+        .runtime
+        .as_ref()
+        .map_or(quote!(::elect_runtime), ToTokens::to_token_stream);
+    let site = site(function, &options.key);
+    let job = job(options);
+    let elector = elector(options.elector);
+    let conversions = conversions(function, options.map_err);
+
+    // An async block has no declared type, so `?` and coercions in it would fail. Returning the
+    // same witness from the function and from the block gives it the function's.
+    let same_return_type = quote_spanned! {Span::mixed_site()=>
+        if let ::core::option::Option::Some(__elect_never) = __elect_returns.never() {
+            return __elect_never;
+        }
+    };
+    let statements = nested_statements(function);
+    let body = in_own_braces(function, &quote!(#same_return_type #statements));
+
+    quote_spanned! {Span::mixed_site()=>
+        use #runtime::__private as __elect;
+        static __ELECT_SITE: __elect::Site = #site;
+        let __elect_returns = __elect::Returns::WITNESS;
+        #same_return_type
+        #job
+        let __elect_elector = #elector;
+        let __elect_conversions = #conversions;
+        __elect::single_node(
+            &__ELECT_SITE,
+            __elect_elector,
+            __elect_job,
+            __elect_conversions,
+            async move #body,
+        )
+        .await
+    }
+}
+
+fn site(function: &Function, key: &Key) -> TokenStream {
+    let template = key.template;
+    let name = function.signature.ident.to_string();
+    quote! {
+        __elect::Site::new(
+            #template,
+            ::core::concat!(
+                ::core::module_path!(), "::", #name, " (", ::core::file!(), ":", ::core::line!(), ")"
+            ),
+        )
+    }
+}
+
+fn job(options: &Checked) -> TokenStream {
+    let Key { template, values } = &options.key;
+    let new = if values.is_empty() {
+        quote!(__elect::Job::new(#template))
+    } else {
+        quote_spanned!(generated_at(template.span())=> __elect::Job::from_template(#template, &[#(&#values),*]))
+    };
+
+    let durations = options.durations.iter().map(|(setting, length)| {
+        let method = Ident::new(setting.name.as_str(), Span::mixed_site());
+        if let Length::Literal(length) = length {
+            let (seconds, nanos) = (length.as_secs(), length.subsec_nanos());
+            quote!(.#method(::core::time::Duration::new(#seconds, #nanos)))
+        } else {
+            let expression = &setting.value;
+            quote!(.#method(#expression))
+        }
+    });
+    let choices = &options.choices;
+    let sticky = choices.sticky.then(|| quote!(.sticky()));
+    let takeover = choices.takeover.then(|| quote!(.takeover()));
+    let finish = choices
+        .finish_on_lease_lost
+        .then(|| quote!(.on_lease_lost(__elect::OnLeaseLost::Finish)));
+
+    // Two statements: `&dyn Display` is not `Send`, and a duration's expression may await.
+    quote_spanned! {Span::mixed_site()=>
+        let __elect_job = #new;
+        let __elect_job = __elect_job #(#durations)* #sticky #takeover #finish;
+    }
+}
+
+fn elector(elector: Option<&Expr>) -> TokenStream {
+    let Some(elector) = elector else {
+        return quote!(::core::option::Option::None);
+    };
+    // Deref coercion accepts an `Elector`, a reference to one, an `Arc` and so on.
+    quote_spanned! {generated_at(elector.span())=>
+        ::core::option::Option::Some(__elect::own_elector(&(#elector)))
+    }
+}
+
+/// The one place that asks anything of the return type, so that a wrong one gives one error.
+fn conversions(function: &Function, map_err: Option<&Expr>) -> TokenStream {
+    let map_err = map_err.map_or(
+        quote!(__elect::NoMapErr),
+        |convert| quote_spanned!(generated_at(convert.span())=> __elect::MapErr::new(#convert)),
+    );
+
+    // The compiler blames the witness, so stretch it from the type's first token to its last.
+    let mut spans = function
+        .output_tokens()
+        .into_iter()
+        .map(|token| generated_at(token.span()));
+    let first = spans.next().unwrap_or_else(Span::mixed_site);
+    let last = spans.last().unwrap_or(first);
+    let borrow = quote_spanned!(first=> &);
+    let returns = quote_spanned!(last=> __elect_returns);
+    quote!(__elect::Conversions::new(#borrow #returns, #map_err))
+}
+
+/// A block of their own keeps the user's leading items from following our statement, which clippy
+/// would flag. Around a lone expression it would be flagged itself, as `unused_braces`.
+fn nested_statements(function: &Function) -> TokenStream {
+    let statements = &function.statements;
+    if syn::parse2::<Expr>(statements.clone()).is_ok() {
+        statements.clone()
+    } else {
+        in_own_braces(function, statements)
+    }
+}
+
+/// With the user's own brace tokens, lints and errors treat the block as theirs.
+fn in_own_braces(function: &Function, content: &TokenStream) -> TokenStream {
+    let mut block = TokenStream::new();
+    function
+        .braces
+        .surround(&mut block, |inside| content.to_tokens(inside));
+    block
+}
+
+/// Errors in code with this span point at `place`, while lints still know it for generated.
+fn generated_at(place: Span) -> Span {
+    Span::mixed_site().located_at(place)
+}
