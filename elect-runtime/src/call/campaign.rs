@@ -1,0 +1,93 @@
+//! Asks the store until a call has won or lost.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{Call, cleanup};
+use crate::rules::election::{Election, Next};
+use crate::rules::lease::Lease;
+use crate::rules::protocol::{Kind, Operation, Win};
+use crate::{Error, Skip, lock};
+
+pub(crate) enum Decision {
+    Won(Win, Lease),
+    Lost(Skip),
+}
+
+pub(crate) async fn campaign(call: &Arc<Call>, kind: Kind) -> Result<Decision, Error> {
+    let started = Instant::now();
+    let candidate = lock(&call.elector.memory).candidate(&call.elector, &call.place, kind, started);
+    let election = Election::new(candidate, call.options, started);
+    let decision = Campaign {
+        call,
+        election,
+        watching: None,
+    }
+    .decide()
+    .await;
+    match &decision {
+        Ok(Decision::Won(win, _)) => call.subject().won(win, started.elapsed()),
+        Ok(Decision::Lost(skip)) => call.subject().skipped(skip, started.elapsed()),
+        Err(_) => call.subject().undecided(started.elapsed()),
+    }
+    decision
+}
+
+struct Campaign<'a> {
+    call: &'a Arc<Call>,
+    election: Election,
+    /// The run for which this call is the node's standby.
+    watching: Option<u64>,
+}
+
+impl Campaign<'_> {
+    async fn decide(mut self) -> Result<Decision, Error> {
+        let (call, elector) = (self.call, &self.call.elector);
+        // Shutdown ends a pause, but not a request: others may have lost to that one already.
+        while !elector.shutdown.begun.is_cancelled() {
+            let claim = Operation::Acquire(self.election.ask(Instant::now()));
+            let answer = call.send(&claim).await;
+            let now = Instant::now();
+            if let Ok(reply) = &answer {
+                lock(&elector.memory).learn(&call.place, reply, now);
+            }
+            match self.election.hear(answer, now) {
+                Next::Run { win, asked } => {
+                    return Ok(Decision::Won(win, Lease::new(call.options.ttl, asked)));
+                }
+                Next::Skip(skip) => return Ok(Decision::Lost(skip)),
+                Next::StandBy { fence, skip } => {
+                    if !lock(&elector.memory).begin_standby(call.key(), fence) {
+                        return Ok(Decision::Lost(skip));
+                    }
+                    self.watching = Some(fence);
+                    self.election.stand_by(fence);
+                    call.subject().standing_by(fence, &skip);
+                }
+                Next::AskAfter(Duration::ZERO) => {}
+                Next::AskAfter(pause) => {
+                    _ = elector
+                        .shutdown
+                        .begun
+                        .run_until_cancelled(sleep(pause))
+                        .await
+                }
+                Next::GiveUp(error) => return Err(error.into()),
+            }
+        }
+        Ok(Decision::Lost(Skip::SHUTTING_DOWN))
+    }
+}
+
+impl Drop for Campaign<'_> {
+    fn drop(&mut self) {
+        if let Some(fence) = self.watching {
+            lock(&self.call.elector.memory).end_standby(self.call.key(), fence);
+        }
+        if let Some(until) = self.election.doubt() {
+            cleanup::undo_in_background(self.call.clone(), self.election.attempt(), until);
+        }
+    }
+}

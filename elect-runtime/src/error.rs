@@ -1,0 +1,95 @@
+use std::time::Duration;
+use std::{fmt, io};
+
+/// Why a job did not run, or did not run to its end. Losing an election is not an error.
+///
+/// ```
+/// use elect_runtime::{Elector, Error};
+///
+/// let error = Elector::builder().url("localhost:6379").build().unwrap_err();
+/// assert!(matches!(error, Error::Config { .. }));
+/// assert!(error.to_string().contains("redis://"));
+/// ```
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Error {
+    /// The elector cannot be set up. The body did not run.
+    #[non_exhaustive]
+    Config {
+        /// What is wrong, and what to change.
+        reason: String,
+    },
+    /// The key or the options are not valid. The body did not run.
+    #[non_exhaustive]
+    InvalidJob {
+        /// What is wrong, and what to change.
+        reason: String,
+    },
+    /// The store could not be reached, or refused the request. The body did not run.
+    #[non_exhaustive]
+    Store {
+        /// The store's address and what went wrong, never with a password.
+        reason: String,
+    },
+    /// The run was cancelled because it could not keep its lease.
+    #[non_exhaustive]
+    LeaseLost {
+        /// The job's key.
+        key: String,
+    },
+    /// The run was cancelled because it reached its `timeout`.
+    #[non_exhaustive]
+    TimedOut {
+        /// The job's key.
+        key: String,
+        /// The job's `timeout`.
+        after: Duration,
+    },
+    /// The run was cancelled because it outlasted the grace period of a shutdown.
+    #[non_exhaustive]
+    Shutdown {
+        /// The job's key.
+        key: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn config(reason: impl Into<String>) -> Self {
+        Self::Config {
+            reason: reason.into(),
+        }
+    }
+
+    pub(crate) fn invalid_job(reason: impl Into<String>) -> Self {
+        Self::InvalidJob {
+            reason: reason.into(),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Config { reason } => write!(f, "invalid set-up: {reason}"),
+            Self::InvalidJob { reason } => write!(f, "invalid job: {reason}"),
+            Self::Store { reason } => write!(f, "store error: {reason}"),
+            Self::LeaseLost { key } => write!(f, "`{key}` lost its lease and was cancelled"),
+            Self::TimedOut { key, after } => write!(f, "`{key}` timed out after {after:?}"),
+            Self::Shutdown { key } => write!(f, "`{key}` was cancelled by shutdown"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        // Not `Interrupted` for a cancelled run: callers retry that kind without a word.
+        let kind = match error {
+            Error::Config { .. } | Error::InvalidJob { .. } => io::ErrorKind::InvalidInput,
+            Error::TimedOut { .. } => io::ErrorKind::TimedOut,
+            _ => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}

@@ -1,0 +1,143 @@
+use std::fmt;
+
+use crate::Node;
+
+/// Whether a call ran the job.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), elect_runtime::Error> {
+/// # let elector = elect_runtime::testing::isolate().elector();
+/// use elect_runtime::{Job, Outcome};
+///
+/// match elector.run(&Job::new("report"), async { 42 }).await? {
+///     Outcome::Ran(rows) => println!("wrote {rows} rows"),
+///     Outcome::Skipped(skip) => println!("skipped: {skip}"),
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Outcome<T> {
+    /// This node won, and the body gave this value.
+    Ran(T),
+    /// This node lost, and the body did not run.
+    Skipped(Skip),
+}
+
+impl<T> Outcome<T> {
+    /// The body's value, if it ran.
+    pub fn ran(self) -> Option<T> {
+        match self {
+            Self::Ran(value) => Some(value),
+            Self::Skipped(_) => None,
+        }
+    }
+}
+
+/// Why a call lost, and to whom.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), elect_runtime::Error> {
+/// # let fleet = elect_runtime::testing::isolate();
+/// # let (a, b) = (fleet.node("a"), fleet.node("b"));
+/// use elect_runtime::{Job, Outcome, SkipReason};
+///
+/// let job = Job::new("report");
+/// a.run(&job, async {}).await?;
+/// let Outcome::Skipped(skip) = b.run(&job, async {}).await? else { panic!("ran twice") };
+/// assert_eq!(skip.reason(), SkipReason::TermOpen);
+/// assert_eq!(skip.holder(), Some(a.node()));
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skip {
+    reason: SkipReason,
+    holder: Option<Node>,
+}
+
+/// The rule that made a call lose. See [`Skip`] for an example.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// A run was in progress when the call began, on this node or another.
+    Running,
+    /// Another node won less than `ttl` before the call began.
+    TermOpen,
+    /// The job has had its run for this `once_per` period.
+    NotDue,
+    /// This node is shutting down.
+    ShuttingDown,
+}
+
+impl Skip {
+    pub(crate) const SHUTTING_DOWN: Self = Self {
+        reason: SkipReason::ShuttingDown,
+        holder: None,
+    };
+
+    pub(crate) fn to(holder: Node, reason: SkipReason) -> Self {
+        Self {
+            reason,
+            holder: Some(holder),
+        }
+    }
+
+    /// The rule that made the call lose.
+    #[must_use]
+    pub fn reason(&self) -> SkipReason {
+        self.reason
+    }
+
+    /// The node that won last. `None` when this node is shutting down, as it did not ask.
+    #[must_use]
+    pub fn holder(&self) -> Option<&Node> {
+        self.holder.as_ref()
+    }
+}
+
+impl SkipReason {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::TermOpen => "term_open",
+            Self::NotDue => "not_due",
+            Self::ShuttingDown => "shutting_down",
+        }
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let holder = self.holder().map_or("another node", Node::name);
+        match self.reason {
+            SkipReason::Running => write!(f, "{holder} was running the job"),
+            SkipReason::TermOpen => write!(f, "{holder} holds the term"),
+            SkipReason::NotDue => write!(f, "{holder} ran the job in this period"),
+            SkipReason::ShuttingDown => f.write_str("this node is shutting down"),
+        }
+    }
+}
+
+/// Who holds a key's term. See [`Elector::elect`](crate::Elector::elect) for an example.
+#[derive(Debug, Clone)]
+#[must_use = "only the node that won should go on"]
+pub struct Term {
+    pub(crate) won: bool,
+    pub(crate) holder: Option<Node>,
+}
+
+impl Term {
+    /// Whether this node won, and holds the term for `ttl` from now.
+    #[must_use]
+    pub fn won(&self) -> bool {
+        self.won
+    }
+
+    /// The node in office. `None` when this node is shutting down, as it did not ask.
+    #[must_use]
+    pub fn holder(&self) -> Option<&Node> {
+        self.holder.as_ref()
+    }
+}

@@ -1,0 +1,21 @@
+//! The label is `key` and not `job`, which Prometheus uses for the scrape target.
+
+use std::time::{Duration, SystemTime};
+
+use metrics::{counter, gauge, histogram};
+
+use crate::Ending;
+
+pub(super) fn election(key: &'static str, outcome: &'static str, took: Duration) {
+    counter!("elect_elections_total", "key" => key, "outcome" => outcome).increment(1);
+    histogram!("elect_election_duration_seconds", "key" => key).record(took);
+}
+
+pub(super) fn run(key: &'static str, ending: Ending, took: Duration) {
+    counter!("elect_runs_total", "key" => key, "ending" => ending.label()).increment(1);
+    histogram!("elect_run_duration_seconds", "key" => key).record(took);
+    if ending == Ending::Finished {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        gauge!("elect_last_success_timestamp_seconds", "key" => key).set(now);
+    }
+}

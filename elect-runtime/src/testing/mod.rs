@@ -1,0 +1,132 @@
+//! Test your own jobs with no Redis.
+//!
+//! [`isolate`] gives the calling test an elector of its own. It covers the test's whole tokio
+//! runtime, so it works for spawned tasks, multi-thread tests and `start_paused`, and tests that run
+//! in parallel do not meet.
+//!
+//! ```
+//! use elect_runtime::testing::{self, Force};
+//! use elect_runtime::{Error, single_node};
+//!
+//! #[single_node(key = "report")]
+//! async fn report() -> Result<Option<u32>, Error> {
+//!     Ok(Some(42))
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() {
+//! let elect = testing::isolate();
+//! assert_eq!(report().await.unwrap(), Some(42));
+//!
+//! elect.force(Force::Loss);
+//! assert_eq!(report().await.unwrap(), None);
+//!
+//! elect.force(Force::Outage);
+//! assert!(matches!(report().await, Err(Error::Store { .. })));
+//! # }
+//! ```
+
+mod rigged;
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::runtime::{self, Handle};
+
+use self::rigged::Rigged;
+use crate::{Elector, MemoryStore, Store, lock};
+
+/// The electors of the live guards, newest last.
+static STAND_INS: Mutex<Vec<(runtime::Id, Elector)>> = Mutex::new(Vec::new());
+/// Spares a program that is not a test the lock.
+static EVER_ISOLATED: AtomicBool = AtomicBool::new(false);
+
+/// What [`Guard::force`] can make happen. See the [module](self) for an example.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Force {
+    /// Every call wins at once, whatever the rules say. History does not record these runs.
+    Win,
+    /// Every call loses to a node named `rival`.
+    Loss,
+    /// The store is out of reach: calls fail at once, and runs lose their lease as it runs out.
+    Outage,
+    /// Runs in progress lose their lease now, and later ones where they first wait or return.
+    LeaseLost,
+}
+
+/// While this lives, its elector stands in for the process-wide one on the runtime that made it.
+/// See the [module](self) for an example.
+#[derive(Debug)]
+#[must_use = "the test is isolated only until the guard is dropped"]
+pub struct Guard {
+    elector: Elector,
+    store: Rigged,
+}
+
+/// Gives the current tokio runtime a new process-wide elector, named `test`, on an empty store.
+///
+/// # Panics
+///
+/// Outside a tokio runtime.
+pub fn isolate() -> Guard {
+    let store = Rigged::new(MemoryStore::new());
+    let elector = node_on(store.clone(), "test");
+    EVER_ISOLATED.store(true, Ordering::Release);
+    lock(&STAND_INS).push((Handle::current().id(), elector.clone()));
+    Guard { elector, store }
+}
+
+impl Guard {
+    /// Rigs the elections of this guard's elector, until the next `force` or [`reset`](Self::reset).
+    pub fn force(&self, force: Force) {
+        self.store.set(Some(force));
+    }
+
+    /// Lets the rules decide again.
+    pub fn reset(&self) {
+        self.store.set(None);
+    }
+
+    /// The elector that stands in, for `status` or for code that takes one.
+    #[must_use]
+    pub fn elector(&self) -> Elector {
+        self.elector.clone()
+    }
+
+    /// Another node on the same store. Nothing is forced on it.
+    ///
+    /// # Panics
+    ///
+    /// If `name` is not a valid [node name](crate::Builder::node_name).
+    #[must_use]
+    pub fn node(&self, name: &str) -> Elector {
+        node_on(self.store.unrigged(), name)
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        lock(&STAND_INS).retain(|(_, elector)| elector.node() != self.elector.node());
+    }
+}
+
+fn node_on(store: impl Store, name: &str) -> Elector {
+    Elector::builder()
+        .store(store)
+        .namespace("elect")
+        .node_name(name)
+        .build()
+        .unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub(crate) fn stand_in() -> Option<Elector> {
+    if !EVER_ISOLATED.load(Ordering::Acquire) {
+        return None;
+    }
+    let runtime = Handle::try_current().ok()?.id();
+    lock(&STAND_INS)
+        .iter()
+        .rfind(|(id, _)| *id == runtime)
+        .map(|(_, elector)| elector.clone())
+}
