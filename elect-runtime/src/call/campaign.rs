@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, timeout};
 
 use super::{Call, cleanup};
 use crate::rules::election::{Election, Next};
@@ -68,11 +68,7 @@ impl Campaign<'_> {
                 }
                 Next::AskAfter(Duration::ZERO) => {}
                 Next::AskAfter(pause) => {
-                    _ = elector
-                        .shutdown
-                        .begun
-                        .run_until_cancelled(sleep(pause))
-                        .await
+                    _ = timeout(pause, elector.shutdown.begun.cancelled()).await;
                 }
                 Next::GiveUp(error) => return Err(error.into()),
             }

@@ -91,7 +91,7 @@ async fn insist(call: &Call, operation: impl Fn() -> Operation) -> Result<(), St
     loop {
         match call.send(&operation()).await {
             Err(error) if error.fault != Fault::Rejected && Instant::now() < give_up => {
-                sleep(backoff.pause()).await
+                sleep(backoff.pause()).await;
             }
             answer => return answer.map(drop),
         }

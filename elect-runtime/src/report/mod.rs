@@ -32,7 +32,7 @@ pub(crate) fn failure(key: &str, error: &Error) {
     match error {
         // These name the key, or say why it cannot be shown.
         Error::LeaseLost { .. } | Error::TimedOut { .. } | Error::Shutdown { .. } => {
-            insist!(ERROR, Error, error, key)
+            insist!(ERROR, Error, error, key);
         }
         _ => insist!(
             ERROR,

@@ -21,7 +21,7 @@ impl Lease {
     pub fn new(ttl: Duration, asked: Instant) -> Self {
         Self {
             ttl,
-            expires: asked + (ttl - ttl / 10),
+            expires: asked + ttl * 9 / 10,
             next_renewal: asked + ttl / 3,
             backoff: Backoff::new(ttl),
             lost: false,

@@ -107,10 +107,10 @@ impl Link {
         }
         let (dialer, state) = (self.dialer.clone(), self.state.clone());
         tokio::spawn(async move {
-            let Ok(dialed) = timeout(DIAL_LIMIT, dialer.dial()).await else {
+            let Ok(result) = timeout(DIAL_LIMIT, dialer.dial()).await else {
                 return;
             };
-            state.send_modify(|state| match (&*state, dialed) {
+            state.send_modify(|state| match (&*state, result) {
                 (State::Open(_), _) => {}
                 (_, Ok(connection)) => *state = State::Open(Arc::new(connection)),
                 (_, Err(error)) => *state = State::Failed(errors::classify(&error, false)),

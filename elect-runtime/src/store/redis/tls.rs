@@ -1,5 +1,5 @@
 use redis::{ClientTlsConfig, TlsCertificates};
-use rustls::crypto::{CryptoProvider, ring};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
@@ -9,7 +9,7 @@ pub(super) fn read_certificates(files: &TlsFiles) -> Result<TlsCertificates, Str
     // The `redis` crate takes the process's provider, and panics if the application's features
     // leave rustls with none or with two to choose from.
     if CryptoProvider::get_default().is_none() {
-        _ = ring::default_provider().install_default();
+        _ = aws_lc_rs::default_provider().install_default();
     }
     let client_tls = match &files.client {
         Some((cert, key)) => Some(ClientTlsConfig {
