@@ -14,6 +14,8 @@ mod run;
 mod status;
 mod store;
 pub mod testing;
+#[cfg(test)]
+mod tests;
 
 pub use elector::{Builder, Elector};
 pub use error::Error;

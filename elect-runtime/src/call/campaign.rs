@@ -18,7 +18,7 @@ pub(crate) enum Decision {
 
 pub(crate) async fn campaign(call: &Arc<Call>, kind: Kind) -> Result<Decision, Error> {
     let started = Instant::now();
-    let candidate = lock(&call.elector.memory).candidate(&call.elector, &call.place, kind, started);
+    let candidate = lock(&call.elector.memory).candidate(&call.elector, kind);
     let election = Election::new(candidate, call.options, started);
     let decision = Campaign {
         call,
@@ -47,7 +47,9 @@ impl Campaign<'_> {
         let (call, elector) = (self.call, &self.call.elector);
         // Shutdown ends a pause, but not a request: others may have lost to that one already.
         while !elector.shutdown.begun.is_cancelled() {
-            let claim = Operation::Acquire(self.election.ask(Instant::now()));
+            let now = Instant::now();
+            let seen_fence = lock(&elector.memory).seen_fence(&call.place, now);
+            let claim = Operation::Acquire(self.election.ask(seen_fence, now));
             let answer = call.send(&claim).await;
             let now = Instant::now();
             if let Ok(reply) = &answer {

@@ -34,7 +34,7 @@ impl Release {
     pub async fn send(&mut self) {
         let Some(owed) = self.owed else { return };
         for _ in 0..2 {
-            if let Ok(reply) = self.call.send(&release(&self.win, owed)).await {
+            if let Ok(reply) = self.call.send(&release(&self.call, &self.win, owed)).await {
                 crate::lock(&self.call.elector.memory).learn_time(&reply, Instant::now());
                 self.owed = None;
                 return;
@@ -48,7 +48,7 @@ impl Drop for Release {
         let Some(owed) = self.owed else { return };
         let (call, win) = (self.call.clone(), self.win.clone());
         self.call.elector.store.spawn(Box::pin(async move {
-            if let Err(error) = insist(&call, || release(&win, owed)).await {
+            if let Err(error) = insist(&call, || release(&call, &win, owed)).await {
                 call.subject()
                     .cleanup_failed("release its lease", &error.reason);
             }
@@ -56,9 +56,10 @@ impl Drop for Release {
     }
 }
 
-fn release(win: &Win, (ending, ended): (Ending, Instant)) -> Operation {
+fn release(call: &Call, win: &Win, (ending, ended): (Ending, Instant)) -> Operation {
     Operation::Release {
         win: win.clone(),
+        ttl: micros(call.options.ttl),
         ending,
         age: micros(ended.elapsed()),
     }

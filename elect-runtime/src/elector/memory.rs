@@ -22,23 +22,21 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn candidate(
-        &mut self,
-        elector: &Shared,
-        place: &Place,
-        kind: Kind,
-        now: Instant,
-    ) -> Candidate {
+    pub fn candidate(&mut self, elector: &Shared, kind: Kind) -> Candidate {
         self.attempts += 1;
         Candidate {
             node: elector.node.clone(),
             attempt: self.attempts,
             kind,
             ballot: fastrand::u32(..),
-            seen_fence: self.fences(place).recall(&place.name, place.retention, now),
+
             hold_if_missing: elector.hold_missing_records,
             clock: self.clock,
         }
+    }
+
+    pub fn seen_fence(&mut self, place: &Place, now: Instant) -> u64 {
+        self.fences(place).recall(&place.name, place.retention, now)
     }
 
     pub fn learn(&mut self, place: &Place, reply: &Reply, now: Instant) {

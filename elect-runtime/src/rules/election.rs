@@ -25,7 +25,6 @@ pub(crate) struct Candidate {
     pub attempt: u64,
     pub kind: Kind,
     pub ballot: u32,
-    pub seen_fence: u64,
     pub hold_if_missing: bool,
     /// With none, the first claim is answered `Late`, and that answer has the time.
     pub clock: Option<StoreClock>,
@@ -80,7 +79,7 @@ impl Election {
         }
     }
 
-    pub fn ask(&mut self, now: Instant) -> Claim {
+    pub fn ask(&mut self, seen_fence: u64, now: Instant) -> Claim {
         self.asked = now;
         self.in_flight = true;
         let (kind, preference) = match (self.watching, self.options.vote) {
@@ -106,7 +105,7 @@ impl Election {
                 .clock
                 .map_or(0, |clock| clock.read + micros(now - clock.arrived)),
             patience: micros(self.options.patience()),
-            seen_fence: self.me.seen_fence,
+            seen_fence,
             hold_if_missing: self.me.hold_if_missing,
             period: self.options.once_per.map_or(0, micros),
             preference,
@@ -124,7 +123,6 @@ impl Election {
             read: reply.now,
             arrived: now,
         });
-        self.me.seen_fence = self.me.seen_fence.max(reply.fence);
         let was_late = std::mem::replace(&mut self.last_was_late, reply.verdict == Verdict::Late);
         match reply.verdict {
             // Too little of the lease is left to start on. Asking again restarts it.

@@ -20,9 +20,10 @@ pub(crate) enum Operation {
         win: Win,
         ttl: Micros,
     },
-    /// `age` is the time since the body ended.
+    /// Restores as a renewal does. `age` is the time since the body ended.
     Release {
         win: Win,
+        ttl: Micros,
         ending: Ending,
         age: Micros,
     },

@@ -36,8 +36,17 @@ impl Record {
     pub fn apply(&mut self, operation: &Operation, now: Micros) -> Reply {
         let verdict = match operation {
             Operation::Acquire(claim) => self.acquire(claim, now),
-            Operation::Renew { win, ttl } => self.renew(win, *ttl, now),
-            Operation::Release { win, ending, age } => {
+            Operation::Renew { win, ttl } => {
+                self.restore(win, *ttl, now);
+                self.renew(win, *ttl, now)
+            }
+            Operation::Release {
+                win,
+                ttl,
+                ending,
+                age,
+            } => {
+                self.restore(win, *ttl, now);
                 self.release(win, *ending, now.saturating_sub(*age))
             }
             Operation::Undo { node, attempt } => self.undo(node, *attempt),
@@ -187,11 +196,17 @@ impl Record {
         Verdict::Done
     }
 
-    /// The caller's run if it has not ended, restored first if the store has forgotten it.
-    fn own_run(&mut self, mine: &Win) -> Option<&mut Win> {
+    /// Puts back a win that the store has forgotten. It may have forgotten a later one too, if this
+    /// request was long on its way, so the loss starts a hold like any other.
+    fn restore(&mut self, mine: &Win, ttl: Micros, now: Micros) {
         if self.fence <= mine.fence && self.win.as_ref().is_none_or(|win| win.fence < mine.fence) {
+            self.hold = self.hold.max(now + ttl);
             self.install(mine.clone());
         }
+    }
+
+    /// The caller's run, unless it has ended or been replaced.
+    fn own_run(&mut self, mine: &Win) -> Option<&mut Win> {
         self.win.as_mut().filter(|win| {
             win.fence == mine.fence && win.is_by(&mine.node, mine.attempt) && !win.has_ended()
         })

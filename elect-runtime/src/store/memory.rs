@@ -81,11 +81,6 @@ impl MemoryStore {
         }
         reply
     }
-
-    #[cfg(test)]
-    pub(crate) fn flush(&self) {
-        lock(&self.table).rows.clear();
-    }
 }
 
 impl Default for MemoryStore {

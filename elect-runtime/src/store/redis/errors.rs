@@ -38,7 +38,8 @@ pub(super) fn classify(error: &RedisError, may_have_run: bool) -> StoreError {
     let rejected = |advice| StoreError::new(Fault::Rejected, format!("{advice} ({text})"));
     if error.kind() == ErrorKind::AuthenticationFailed || text.contains("WRONGPASS") {
         rejected("authentication failed: wrong password or user name")
-    } else if text.contains("NOAUTH") {
+    } else if text.contains("NOAUTH") || text.contains("unauthenticated") {
+        // The second is a protocol error, for a long command before `AUTH`.
         rejected("authentication is required: put the password in the URL")
     } else if is_denial(&text) {
         rejected("the user lacks an ACL right")

@@ -15,10 +15,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use redis::Value;
 use tokio::time::Instant;
 
 use self::connection::Connection;
 use self::topology::{Lane, Topology};
+use self::wire::Request;
 use super::background::Background;
 use super::{Answer, Backend, BoxFuture, Place, Postponed, Store};
 use crate::rules::protocol::{Fault, Micros, Operation, Reply, StoreError, Verdict};
@@ -71,17 +73,34 @@ impl RedisStore {
         })
     }
 
+    async fn eval(
+        &self,
+        place: &Place,
+        request: &Request,
+        deadline: Instant,
+    ) -> Result<Value, StoreError> {
+        let answer = self
+            .topology
+            .send(Lane::Plain, deadline, |connection| connection.eval(request))
+            .await;
+        answer.map_err(|error| {
+            StoreError::new(
+                error.fault,
+                format!("{} (key `{}`)", error.reason, place.name.escape_debug()),
+            )
+        })
+    }
+
     async fn run_script(
         &self,
         place: &Place,
         operation: &Operation,
         deadline: Instant,
     ) -> Result<Reply, StoreError> {
-        let request = wire::encode(place, operation);
-        let send = |connection: Connection| connection.eval(&request);
         wire::decode_reply(
             operation,
-            self.topology.send(Lane::Plain, deadline, send).await?,
+            self.eval(place, &wire::encode(place, operation), deadline)
+                .await?,
         )
     }
 
@@ -132,8 +151,7 @@ impl RedisStore {
 
     async fn try_every_command(&self, place: &Place, deadline: Instant) -> Result<(), StoreError> {
         let probe = wire::probe(place);
-        let by_hash = |connection: Connection| connection.eval(&probe);
-        wire::decode_probe(self.topology.send(Lane::Plain, deadline, by_hash).await?)?;
+        wire::decode_probe(self.eval(place, &probe, deadline).await?)?;
         // `EVAL` is needed as soon as the server forgets its scripts, even if it has them now.
         if place.replica_acks == 0 {
             let by_text = |connection: Connection| connection.query(probe.by_text());
@@ -189,10 +207,8 @@ impl Backend for RedisStore {
     ) -> Answer<'a, (Record, Micros)> {
         Box::pin(async move {
             let request = wire::read(place, past);
-            let send = |connection: Connection| connection.eval(&request);
             wire::decode_record(
-                self.topology
-                    .send(Lane::Plain, Instant::now() + patience, send)
+                self.eval(place, &request, Instant::now() + patience)
                     .await?,
             )
         })

@@ -131,9 +131,14 @@ pub(crate) fn encode(place: &Place, operation: &Operation) -> Request {
     match operation {
         Operation::Acquire(claim) => Request::new(&ACQUIRE, place).with_claim(claim),
         Operation::Renew { win, ttl } => Request::new(&RENEW, place).with_win(win).with(ttl),
-        Operation::Release { win, ending, age } => Request::new(&RELEASE, place)
+        Operation::Release {
+            win,
+            ttl,
+            ending,
+            age,
+        } => Request::new(&RELEASE, place)
             .with_win(win)
-            .with((ending.label(), age)),
+            .with((ttl, ending.label(), age)),
         Operation::Undo { node, attempt } => Request::new(&UNDO, place).with((node.id(), attempt)),
         #[cfg(any(feature = "cli", test))]
         Operation::Revoke { fence } => Request::new(&REVOKE, place).with(fence),

@@ -6,8 +6,8 @@ local hold_if_missing, period, watching = ARGV[12] == '1', tonumber(ARGV[13]), t
 if now > sent + patience then return reply('late') end
 
 if seen_fence > fence or (hold_if_missing and not exists) then
-  hold, fence = math.max(hold, now + ttl), math.max(fence, seen_fence)
-  set('hold', digits(hold))
+  start_hold(ttl)
+  fence = math.max(fence, seen_fence)
   set('fence', digits(fence))
 end
 

@@ -1,4 +1,4 @@
-local ending, age = ARGV[13], tonumber(ARGV[14])
+local ending, age = ARGV[14], tonumber(ARGV[15])
 
 win.lease = math.max(now - age, win.at)
 set('state', ending)

@@ -1,5 +1,3 @@
-local ttl = tonumber(ARGV[13])
-
 if fence > mine.fence then return reply('refused') end
 if win.state == 'revoked' then return reply('revoked') end
 extend_lease(ttl)

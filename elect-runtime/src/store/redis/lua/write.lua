@@ -41,6 +41,11 @@ local function install(new)
   set_win(new)
 end
 
+local function start_hold(ttl)
+  hold = math.max(hold, now + ttl)
+  set('hold', digits(hold))
+end
+
 local function extend_lease(ttl)
   if win.kind ~= 'term' then win.lease = now + ttl end
   set('lease', digits(win.lease))

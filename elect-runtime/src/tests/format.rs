@@ -1,0 +1,115 @@
+//! Format version 1, spelt out. Fleets have these records in Redis, so this file only ever grows.
+
+use std::time::Duration;
+
+use elect_harness::Server;
+
+use crate::{Elector, Ending, Job, Outcome, SkipReason};
+
+const VERSION_1: [(&str, &str); 19] = [
+    ("v", "1"),
+    ("fence", "1700000060000000"),
+    ("hold", "1700000001000000"),
+    ("vote", "1700000120500000 77 node-b:9"),
+    ("win", "1700000060000000"),
+    ("node", "node-a"),
+    ("name", "web 1"),
+    ("attempt", "8"),
+    ("at", "1700000060000000"),
+    ("term", "4100000000000000"),
+    ("lease", "1700000062500000"),
+    ("due", "1700000120000000"),
+    ("period", "60000000"),
+    ("kind", "takeover"),
+    ("state", "failed"),
+    ("archived", "1"),
+    ("past:0", PACKED),
+    ("success", PACKED),
+    ("from-a-later-release", "is left alone"),
+];
+const PACKED: &str = "1700000000000000 node-b 3 1700000000000000 1700000010000000 1700000001000000 1700000060000000 60000000 run finished web 2";
+
+fn store(server: &Server, key: &str) {
+    redis::cmd("HSET")
+        .arg(key)
+        .arg(&VERSION_1[..])
+        .exec(&mut server.admin())
+        .unwrap();
+}
+
+#[tokio::test]
+async fn a_version_1_record_opens_whole() {
+    let server = Server::start();
+    store(&server, "elect:job");
+    let elector = Elector::builder()
+        .url(server.url())
+        .namespace("elect")
+        .build()
+        .unwrap();
+
+    let status = elector.status("job").await.unwrap();
+    let runs = Vec::from_iter(
+        status
+            .runs()
+            .iter()
+            .map(|run| (run.node().name(), run.fence(), run.duration(), run.ending())),
+    );
+    assert_eq!(
+        runs,
+        [
+            (
+                "web 1",
+                1_700_000_060_000_000,
+                Duration::from_millis(2500),
+                Some(Ending::Failed)
+            ),
+            (
+                "web 2",
+                1_700_000_000_000_000,
+                Duration::from_secs(1),
+                Some(Ending::Finished)
+            ),
+        ]
+    );
+    assert_eq!(status.last_success(), status.runs().last());
+    assert_eq!(
+        status.due(),
+        Some(std::time::UNIX_EPOCH + Duration::from_secs(1_700_000_120))
+    );
+
+    let Outcome::Skipped(skip) = elector.run(&Job::new("job"), async {}).await.unwrap() else {
+        panic!("ran")
+    };
+    assert_eq!(
+        (skip.reason(), skip.holder().unwrap().id()),
+        (SkipReason::TermOpen, "node-a")
+    );
+}
+
+#[tokio::test]
+async fn a_win_writes_only_version_1_fields_and_keeps_unknown_ones() {
+    let server = Server::start();
+    store(&server, "elect:job");
+    server.run(&["HSET", "elect:job", "term", "1700000070000000"]);
+    let elector = Elector::builder()
+        .url(server.url())
+        .namespace("elect")
+        .build()
+        .unwrap();
+    assert_eq!(
+        elector.run(&Job::new("job"), async {}).await.unwrap(),
+        Outcome::Ran(())
+    );
+
+    let mut expected = Vec::from_iter(VERSION_1.iter().map(|(field, _)| *field).chain(["past:1"]));
+    let mut fields: Vec<String> = server.query(&["HKEYS", "elect:job"]);
+    expected.sort_unstable();
+    fields.sort_unstable();
+    assert_eq!(fields, expected);
+    assert_eq!(server.query::<String>(&["HGET", "elect:job", "v"]), "1");
+    assert_eq!(
+        server.query::<i64>(&["TTL", "elect:job"]),
+        -1,
+        "a literal key has no expiry"
+    );
+}

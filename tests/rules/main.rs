@@ -1,0 +1,29 @@
+//! The options and the rules, through the public API, on a fake clock.
+
+mod endings;
+mod once_per;
+mod pairs;
+mod set_up;
+mod terms;
+
+use std::time::Duration;
+
+use elect_runtime::{Elector, Job, MemoryStore, Outcome};
+
+const SECOND: Duration = Duration::from_secs(1);
+const TTL: Duration = Duration::from_secs(10);
+
+fn fleet<const NODES: usize>() -> [Elector; NODES] {
+    let store = MemoryStore::new();
+    std::array::from_fn(|index| {
+        Elector::builder()
+            .store(store.clone())
+            .node_name(format!("n{index}"))
+            .build()
+            .unwrap()
+    })
+}
+
+async fn runs(node: &Elector, job: &Job) -> bool {
+    node.run(job, async {}).await.unwrap() == Outcome::Ran(())
+}
