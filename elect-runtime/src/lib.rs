@@ -1,6 +1,9 @@
 //! Run a scheduled job on one node of a fleet.
 
 mod call;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod elector;
 mod error;
 mod global;

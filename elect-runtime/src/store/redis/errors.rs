@@ -57,6 +57,6 @@ pub(super) fn classify(error: &RedisError, may_have_run: bool) -> StoreError {
     }
 }
 
-pub(super) fn is_denial(text: &str) -> bool {
+pub(crate) fn is_denial(text: &str) -> bool {
     DENIALS.iter().any(|denial| text.contains(denial))
 }

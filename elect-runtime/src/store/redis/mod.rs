@@ -2,7 +2,7 @@
 
 mod connection;
 mod dialers;
-mod errors;
+pub(crate) mod errors;
 mod link;
 pub(crate) mod servers;
 #[cfg(feature = "tls")]
@@ -149,7 +149,11 @@ impl RedisStore {
         Ok(reply)
     }
 
-    async fn try_every_command(&self, place: &Place, deadline: Instant) -> Result<(), StoreError> {
+    pub(crate) async fn try_every_command(
+        &self,
+        place: &Place,
+        deadline: Instant,
+    ) -> Result<(), StoreError> {
         let probe = wire::probe(place);
         wire::decode_probe(self.eval(place, &probe, deadline).await?)?;
         // `EVAL` is needed as soon as the server forgets its scripts, even if it has them now.

@@ -30,13 +30,18 @@ impl Server {
 }
 
 impl RedisStore {
+    /// The deployment's address, with no password.
+    pub(crate) fn address(&self) -> &str {
+        self.topology.label()
+    }
+
     pub(crate) async fn servers(&self, patience: Duration) -> Result<Vec<Server>, StoreError> {
         let mut servers = Vec::new();
         for primary in self.primaries(patience).await? {
             let info = self.ask(&primary, redis::cmd("INFO"), patience).await?;
             let address = primary
                 .address()
-                .unwrap_or_else(|| self.topology.label().to_owned());
+                .unwrap_or_else(|| self.address().to_owned());
             servers.push(Server { address, info });
         }
         Ok(servers)
