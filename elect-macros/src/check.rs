@@ -12,7 +12,7 @@ use crate::{duration, key, placeholder};
 
 /// Options that are known to be valid, as far as a compiler can tell.
 pub struct Checked<'a> {
-    pub key: Key<'a>,
+    pub key: Key,
     pub durations: Vec<(&'a Setting, Length)>,
     pub choices: Choices,
     pub map_err: Option<&'a Expr>,
@@ -20,8 +20,9 @@ pub struct Checked<'a> {
     pub runtime: Option<Path>,
 }
 
-pub struct Key<'a> {
-    pub template: &'a LitStr,
+pub struct Key {
+    pub template: String,
+    pub span: Span,
     /// One expression for each placeholder, in order.
     pub values: Vec<TokenStream>,
 }
@@ -62,25 +63,26 @@ pub fn check<'a>(options: &'a Options, function: &Function) -> Result<Checked<'a
     })
 }
 
-fn key<'a>(options: &'a Options, function: &Function) -> Result<Key<'a>> {
+fn key(options: &Options, function: &Function) -> Result<Key> {
     let Some(setting) = options.get(Name::Key) else {
         let example = Name::Key.example();
         let message = format!("a job needs a key that names it: write `#[single_node({example})]`");
         return Err(Error::new(Span::call_site(), message));
     };
-    let template = setting.string()?.ok_or_else(|| {
+    let literal = setting.string()?.ok_or_else(|| {
         setting.bad_value(
             "the key must be a string literal: write `key = \"billing:invoice\"`, or \
              `key = \"sync:{tenant}\"` to include a parameter",
         )
     })?;
-    let values = key::placeholders(&template.value())
+    let (template, span) = (literal.value(), literal.span());
+    let values = key::placeholders(&template)
         .and_then(|paths| {
-            let resolve = |path| placeholder::resolve(path, &function.signature, template.span());
+            let resolve = |path| placeholder::resolve(path, &function.signature, span);
             paths.into_iter().map(resolve).collect()
         })
         .map_err(|message| setting.bad_value(message))?;
-    Ok(Key { template, values })
+    Ok(Key { template, span, values })
 }
 
 fn flag(setting: &Setting) -> Result<bool> {

@@ -95,7 +95,7 @@ fn election(function: &Function, options: &Checked) -> TokenStream {
 }
 
 fn site(function: &Function, key: &Key) -> TokenStream {
-    let template = key.template;
+    let template = &key.template;
     let name = function.signature.ident.to_string();
     quote! {
         __elect::Site::new(
@@ -108,11 +108,13 @@ fn site(function: &Function, key: &Key) -> TokenStream {
 }
 
 fn job(options: &Checked) -> TokenStream {
-    let Key { template, values } = &options.key;
+    let Key { template, span, values } = &options.key;
     let new = if values.is_empty() {
         quote!(__elect::Job::new(#template))
     } else {
-        quote_spanned!(generated_at(template.span())=> __elect::Job::from_template(#template, &[#(&#values),*]))
+        quote_spanned! {generated_at(*span)=>
+            __elect::Job::from_template(#template, &[#(&#values),*])
+        }
     };
 
     let durations = options.durations.iter().map(|(setting, length)| {
