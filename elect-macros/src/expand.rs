@@ -108,7 +108,11 @@ fn site(function: &Function, key: &Key) -> TokenStream {
 }
 
 fn job(options: &Checked) -> TokenStream {
-    let Key { template, span, values } = &options.key;
+    let Key {
+        template,
+        span,
+        values,
+    } = &options.key;
     let new = if values.is_empty() {
         quote!(__elect::Job::new(#template))
     } else {

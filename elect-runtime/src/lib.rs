@@ -1,5 +1,6 @@
 //! Run a scheduled job on one node of a fleet.
 
+mod attribute;
 mod call;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -20,6 +21,8 @@ pub mod testing;
 #[cfg(test)]
 mod tests;
 
+#[doc = include_str!("attribute/single_node.md")]
+pub use elect_macros::single_node;
 pub use elector::{Builder, Elector};
 pub use error::Error;
 pub use global::{init, shutdown};
@@ -30,6 +33,12 @@ pub use rules::options::OnLeaseLost;
 pub use run::{Run, current};
 pub use status::{Ending, RunRecord, Status};
 pub use store::{MemoryStore, RedisStore, Store};
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::attribute::*;
+    pub use crate::{Job, OnLeaseLost};
+}
 
 /// Locks a mutex whose holders run no user code, so that a poisoned one is still consistent.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

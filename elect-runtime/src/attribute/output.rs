@@ -1,0 +1,167 @@
+//! How each return type expresses a skip and a failure.
+
+use std::marker::PhantomData;
+
+use crate::{Error, Outcome, Skip};
+
+/// A type that an annotated function may return. `M` is its `map_err` option.
+#[diagnostic::on_unimplemented(
+    message = "a `#[single_node]` function cannot return `{Self}`",
+    label = "this has no value for a node that skips the job",
+    note = "return `()`, `Option<T>`, `Result<(), E>`, `Result<Option<T>, E>` or `Result<Outcome<T>, E>`"
+)]
+pub trait JobOutput<M> {
+    fn skipped(skip: Skip) -> Self;
+
+    /// The error has been logged already.
+    fn failed(error: Error, map_err: M) -> Self;
+
+    fn is_err(&self) -> bool {
+        false
+    }
+}
+
+impl<M: WithoutResult> JobOutput<M> for () {
+    fn skipped(_: Skip) {}
+
+    fn failed(_: Error, _: M) {}
+}
+
+impl<T, M: WithoutResult> JobOutput<M> for Option<T> {
+    fn skipped(_: Skip) -> Self {
+        None
+    }
+
+    fn failed(_: Error, _: M) -> Self {
+        None
+    }
+}
+
+impl<E, M: Convert<E>> JobOutput<M> for Result<(), E> {
+    fn skipped(_: Skip) -> Self {
+        Ok(())
+    }
+
+    fn failed(error: Error, map_err: M) -> Self {
+        Err(map_err.convert(error))
+    }
+
+    fn is_err(&self) -> bool {
+        Result::is_err(self)
+    }
+}
+
+impl<T, E, M: Convert<E>> JobOutput<M> for Result<Option<T>, E> {
+    fn skipped(_: Skip) -> Self {
+        Ok(None)
+    }
+
+    fn failed(error: Error, map_err: M) -> Self {
+        Err(map_err.convert(error))
+    }
+
+    fn is_err(&self) -> bool {
+        Result::is_err(self)
+    }
+}
+
+impl<T, E, M: Convert<E>> JobOutput<M> for Result<Outcome<T>, E> {
+    fn skipped(skip: Skip) -> Self {
+        Ok(Outcome::Skipped(skip))
+    }
+
+    fn failed(error: Error, map_err: M) -> Self {
+        Err(map_err.convert(error))
+    }
+
+    fn is_err(&self) -> bool {
+        Result::is_err(self)
+    }
+}
+
+/// The `map_err` option is not set.
+pub struct NoMapErr;
+
+/// The value of the `map_err` option.
+pub struct MapErr<F>(F);
+
+impl<F> MapErr<F> {
+    /// The bound tells a closure the type of its argument.
+    pub fn new<E>(convert: F) -> Self
+    where
+        F: FnOnce(Error) -> E,
+    {
+        Self(convert)
+    }
+}
+
+/// Makes the function's error type out of ours.
+#[diagnostic::on_unimplemented(
+    message = "`#[single_node]` cannot turn an `elect_runtime::Error` into `{E}`",
+    label = "a failed election is returned as this `Err`",
+    note = "implement `From<elect_runtime::Error>` for `{E}`, or set `map_err` to a function that returns it"
+)]
+pub trait Convert<E> {
+    fn convert(self, error: Error) -> E;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: From<Error>> Convert<E> for NoMapErr {
+    fn convert(self, error: Error) -> E {
+        error.into()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E, F: FnOnce(Error) -> E> Convert<E> for MapErr<F> {
+    fn convert(self, error: Error) -> E {
+        self.0(error)
+    }
+}
+
+/// Refuses `map_err` where there is no `Err` to make.
+#[diagnostic::on_unimplemented(
+    message = "`map_err` needs a function that returns a `Result`",
+    label = "no error is ever returned",
+    note = "remove `map_err`, or return `Result<(), E>` or `Result<Option<T>, E>`"
+)]
+pub trait WithoutResult {}
+
+#[diagnostic::do_not_recommend]
+impl WithoutResult for NoMapErr {}
+
+/// Stands for a function's return type, which may have no name that a macro could write.
+pub struct Returns<R>(PhantomData<fn() -> R>);
+
+impl<R> Returns<R> {
+    pub const WITNESS: Self = Self(PhantomData);
+
+    /// Always `None`. Returning its content tells the compiler what `R` is.
+    #[must_use]
+    pub fn never(&self) -> Option<R> {
+        None
+    }
+}
+
+/// A return type's [`JobOutput`] as plain values. Only `new` has the bound, so the compiler
+/// reports a wrong type once, and not again at each use of the future.
+pub struct Conversions<R, M> {
+    pub(super) skipped: fn(Skip) -> R,
+    pub(super) failed: fn(Error, M) -> R,
+    pub(super) is_err: fn(&R) -> bool,
+    pub(super) map_err: M,
+}
+
+impl<R, M> Conversions<R, M> {
+    pub fn new(_: &Returns<R>, map_err: M) -> Self
+    where
+        R: JobOutput<M>,
+    {
+        Self {
+            skipped: R::skipped,
+            failed: R::failed,
+            is_err: R::is_err,
+            map_err,
+        }
+    }
+}

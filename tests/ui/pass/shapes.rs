@@ -1,0 +1,7 @@
+#![deny(warnings)]
+#![allow(dead_code)]
+
+#[path = "../../attribute/jobs.rs"]
+pub mod jobs;
+
+fn main() {}
