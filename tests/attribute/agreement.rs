@@ -3,7 +3,8 @@
 #[path = "../../elect-macros/src/key.rs"]
 mod key;
 #[path = "../../elect-macros/src/name.rs"]
-pub mod name;
+#[expect(dead_code, reason = "only the durations' names are needed")]
+mod name;
 #[path = "../../elect-macros/src/rules.rs"]
 mod rules;
 
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 use elect_runtime::{Elector, Error, Job, MemoryStore, OnLeaseLost};
 use fastrand::Rng;
+use tokio::time::timeout;
 
 use self::name::Name;
 use self::rules::{Choices, Length};
@@ -19,14 +21,15 @@ use self::rules::{Choices, Length};
 const ROUNDS: usize = 4000;
 
 async fn runtime_accepts(job: &Job) -> bool {
+    // Keeps thousands of refusals off stderr.
+    crate::log::collect();
     let elector = Elector::builder()
         .store(MemoryStore::new())
         .build()
         .unwrap();
-    !matches!(
-        elector.run(job, async {}).await,
-        Err(Error::InvalidJob { .. })
-    )
+    // A refusal comes at once, whereas a vote may take days.
+    let answer = timeout(Duration::ZERO, elector.run(job, async {})).await;
+    !matches!(answer, Ok(Err(Error::InvalidJob { .. })))
 }
 
 fn assert_both_outcomes(accepted: usize) {

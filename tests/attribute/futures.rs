@@ -6,9 +6,11 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use elect_runtime::{Elector, Job, Outcome, SkipReason, single_node, testing};
+use elect_runtime::{Elector, Job, Outcome, SkipReason, single_node};
 use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
+
+use crate::isolate;
 
 #[tokio::test(start_paused = true)]
 async fn a_send_body_gives_a_send_future() {
@@ -25,7 +27,7 @@ async fn a_send_body_gives_a_send_future() {
         Some(count)
     }
 
-    let _guard = testing::isolate();
+    let _guard = isolate();
     assert_eq!(
         tokio::spawn(job(0, Cell::new(1))).await.unwrap(),
         Some(Cell::new(2))
@@ -40,7 +42,7 @@ async fn a_body_need_not_be_send() {
         Some(value)
     }
 
-    let _guard = testing::isolate();
+    let _guard = isolate();
     assert_eq!(job(Rc::new(1)).await, Some(Rc::new(1)));
 }
 
@@ -107,7 +109,7 @@ async fn locals_then_arguments_are_dropped_before_the_release() {
     }
 
     for end in [End::Return, End::Panic, End::Timeout, End::Drop] {
-        let guard = testing::isolate();
+        let guard = isolate();
         let dropped_under_lease = Arc::new(Mutex::new(Vec::new()));
         let probe = |name| Probe {
             name,

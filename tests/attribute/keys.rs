@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use elect_runtime::{Error, current, single_node, testing};
+use elect_runtime::{Error, current, single_node};
+
+use crate::isolate;
 
 fn key() -> Option<String> {
     current().map(|run| run.key().to_owned())
@@ -26,7 +28,7 @@ async fn placeholders_name_parameters_and_their_fields() {
         key()
     }
 
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let tenant = Tenant {
         r#type: "paid",
         shard: ((1, 2),),
@@ -42,7 +44,7 @@ async fn different_values_never_share_a_key() {
     let values = [
         "", "a", ":", "a:", ":a", "%3A", "%", " ", "%20", "\n", "{right}", "}", "日",
     ];
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let mut keys = HashSet::new();
     for left in values {
         for right in values {
@@ -58,20 +60,17 @@ async fn different_values_never_share_a_key() {
 
 #[tokio::test(start_paused = true)]
 async fn each_value_has_its_own_election() {
-    let guard = testing::isolate();
+    let guard = isolate();
     let ttl = std::time::Duration::from_secs(10);
-    guard
-        .node("rival")
-        .elect("keys:a:taken", ttl)
-        .await
-        .unwrap();
+    let rival = guard.node("rival");
+    assert!(rival.elect("keys:a:taken", ttl).await.unwrap().won());
     assert_eq!(pair("a", "taken").await.unwrap(), None);
     assert_eq!(pair("a", "free").await.unwrap().unwrap(), "keys:a:free");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_finished_key_above_4_kib_is_an_error() {
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let fits = "a".repeat(4096 - "keys::".len());
     assert_eq!(pair(&fits, "").await.unwrap().unwrap().len(), 4096);
     assert!(matches!(

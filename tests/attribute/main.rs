@@ -11,3 +11,10 @@ mod returns;
 mod shapes;
 mod shared_key;
 mod unconfigured;
+
+/// How a test begins. The collector comes first, because `tracing` may go on ignoring an event that
+/// another thread first reaches while a subscriber is being installed.
+fn isolate() -> elect_runtime::testing::Guard {
+    log::collect();
+    elect_runtime::testing::isolate()
+}

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use elect_runtime::testing::{self, Force, Guard};
-use elect_runtime::{Elector, Error, MemoryStore, current, single_node};
+use elect_runtime::testing::{Force, Guard};
+use elect_runtime::{Elector, Error, MemoryStore, single_node};
 use tokio::time::{Instant, sleep, timeout};
+
+use crate::isolate;
 
 const SECOND: Duration = Duration::from_secs(1);
 const MILLISECOND: Duration = Duration::from_millis(1);
@@ -37,7 +39,7 @@ async fn ttl_in_every_form() {
         }};
     }
 
-    let guard = testing::isolate();
+    let guard = isolate();
     check!(guard, "ttl:default", 10_000);
     check!(guard, "ttl:seconds", 3000, ttl = 3);
     check!(guard, "ttl:typed", 1_000_000, ttl = 1_000_u64,);
@@ -57,7 +59,7 @@ async fn a_duration_may_use_a_parameter_that_the_body_takes() {
         Ok(())
     }
 
-    let guard = testing::isolate();
+    let guard = isolate();
     job(vec![2 * SECOND]).await.unwrap();
     assert_term(&guard, "ttl:parameter", 2 * SECOND).await;
     assert!(matches!(
@@ -73,7 +75,7 @@ async fn once_per() {
         Some(())
     }
 
-    let _guard = testing::isolate();
+    let _guard = isolate();
     assert!(job().await.is_some());
     sleep(1800 * SECOND).await;
     assert!(job().await.is_none());
@@ -88,47 +90,40 @@ async fn timeout_cancels_the_body() {
         std::future::pending().await
     }
 
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let start = Instant::now();
     assert!(matches!(job().await, Err(Error::TimedOut { .. })));
     assert_eq!(start.elapsed().as_secs(), 300);
 }
 
 #[tokio::test(start_paused = true)]
-async fn retry_for_outlasts_an_outage() {
-    #[single_node(key = "options:retry-for", retry_for = "2m", once_per = "1h")]
-    async fn job() -> Option<()> {
-        Some(())
+async fn retry_for_is_measured_against_ttl() {
+    #[single_node(key = "options:retry-for", retry_for = "2m", ttl = ttl)]
+    async fn job(ttl: Duration) -> Result<(), Error> {
+        Ok(())
     }
 
-    let guard = testing::isolate();
-    guard.force(Force::Outage);
-    let recover = async {
-        sleep(100 * SECOND).await;
-        guard.reset();
-    };
-    assert!(tokio::join!(job(), recover).0.is_some());
+    let _guard = isolate();
+    job(120 * SECOND).await.unwrap();
+    let error = job(119 * SECOND).await.unwrap_err();
+    assert!(error.to_string().contains("`retry_for` is 120s"), "{error}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn on_lease_lost() {
-    async fn outlive_the_lease() -> Option<()> {
-        current()?.cancelled().await;
-        sleep(SECOND).await;
-        Some(())
-    }
-
     #[single_node(key = "options:finish", on_lease_lost = "finish")]
     async fn finish(finished: &mut bool) {
-        *finished = outlive_the_lease().await.is_some();
+        sleep(SECOND).await;
+        *finished = true;
     }
 
     #[single_node(key = "options:cancel", on_lease_lost = "cancel")]
     async fn cancel(finished: &mut bool) {
-        *finished = outlive_the_lease().await.is_some();
+        sleep(SECOND).await;
+        *finished = true;
     }
 
-    let guard = testing::isolate();
+    let guard = isolate();
     guard.force(Force::LeaseLost);
     let mut finished = [false; 2];
     finish(&mut finished[0]).await;
@@ -145,7 +140,7 @@ async fn sticky_keeps_the_job_on_the_slower_node() {
                 Some(delay)
             }
 
-            let guard = testing::isolate();
+            let guard = isolate();
             let tick = async |node, delay| {
                 sleep(delay).await;
                 job(node, delay).await
@@ -175,7 +170,7 @@ async fn vote_waits_for_its_window() {
         Some(Instant::now())
     }
 
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let start = Instant::now();
     assert_eq!((job().await.unwrap() - start).as_secs(), 3);
 }
@@ -188,7 +183,7 @@ async fn takeover_finishes_an_abandoned_run() {
         Some(())
     }
 
-    let guard = testing::isolate();
+    let guard = isolate();
     let abandoned = timeout(2 * SECOND, job(guard.node("a")));
     let standby = async {
         sleep(SECOND).await;
@@ -230,7 +225,7 @@ impl Service {
 
 #[tokio::test(start_paused = true)]
 async fn elector_replaces_the_process_wide_one() {
-    let guard = testing::isolate();
+    let guard = isolate();
     guard.force(Force::Loss);
     let elector = Elector::builder()
         .store(MemoryStore::new())

@@ -3,11 +3,11 @@
 use std::time::Duration;
 use std::{future, io};
 
-use elect_runtime::testing::{self, Force, Guard};
+use elect_runtime::testing::{Force, Guard};
 use elect_runtime::{Error, Outcome, SkipReason, single_node};
 use tokio::time::sleep;
 
-use crate::log;
+use crate::{isolate, log};
 
 #[derive(Clone, Copy, Debug)]
 enum Failure {
@@ -29,7 +29,7 @@ impl Failure {
 
     /// Makes `call` fail in this way. Its argument is the job's `timeout`.
     async fn provoke<T>(self, call: impl AsyncFnOnce(Duration) -> T) -> T {
-        let guard = testing::isolate();
+        let guard = isolate();
         let timeout = match self {
             Self::InvalidJob => Duration::ZERO,
             Self::TimedOut => WORK / 2,
@@ -99,7 +99,7 @@ async fn result_outcome(timeout: Duration) -> Result<Outcome<u8>, Error> {
 
 #[tokio::test(start_paused = true)]
 async fn a_win_gives_what_the_body_returns() {
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let mut finished = [false; 2];
     unit(NO_TIMEOUT, &mut finished[0]).await;
     result_unit(NO_TIMEOUT, &mut finished[1]).await.unwrap();
@@ -114,7 +114,7 @@ async fn a_win_gives_what_the_body_returns() {
 
 #[tokio::test(start_paused = true)]
 async fn a_loss_gives_the_empty_value() {
-    let guard = testing::isolate();
+    let guard = isolate();
     guard.force(Force::Loss);
     let mut finished = false;
     unit(NO_TIMEOUT, &mut finished).await;
@@ -126,12 +126,15 @@ async fn a_loss_gives_the_empty_value() {
 
 #[tokio::test(start_paused = true)]
 async fn an_outcome_says_who_won_and_why() {
-    let guard = testing::isolate();
-    guard
-        .node("rival")
-        .elect("returns:result-outcome", WORK)
-        .await
-        .unwrap();
+    let guard = isolate();
+    let rival = guard.node("rival");
+    assert!(
+        rival
+            .elect("returns:result-outcome", WORK)
+            .await
+            .unwrap()
+            .won()
+    );
     let Ok(Outcome::Skipped(skip)) = result_outcome(NO_TIMEOUT).await else {
         panic!("the call was not skipped");
     };
@@ -159,7 +162,6 @@ async fn a_result_carries_each_failure() {
 
 #[tokio::test(start_paused = true)]
 async fn without_a_result_each_failure_is_logged_once() {
-    log::collect();
     for (earlier, failure) in Failure::ALL.into_iter().enumerate() {
         let mut finished = false;
         failure
@@ -187,7 +189,7 @@ async fn the_error_converts_as_with_a_question_mark() {
         future::pending().await
     }
 
-    let guard = testing::isolate();
+    let guard = isolate();
     assert_eq!(with_io().await.unwrap_err().to_string(), "from the body");
     guard.force(Force::Outage);
     assert!(with_io().await.unwrap_err().downcast::<Error>().is_ok());
@@ -211,7 +213,7 @@ async fn map_err_converts_our_errors_and_leaves_the_bodys() {
         Ok(Some(1))
     }
 
-    let guard = testing::isolate();
+    let guard = isolate();
     assert!(matches!(with_path().await, Err(Custom::Body)));
     guard.force(Force::Outage);
     assert!(matches!(

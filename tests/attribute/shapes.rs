@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use elect_runtime::testing::{self, Force};
+use elect_runtime::testing::Force;
 use tokio::time::timeout;
 
+use crate::isolate;
 use crate::jobs::{self, Boxed, Native, Service};
 
 const SERVICE: Service = Service { region: 7, runs: 0 };
@@ -28,7 +29,7 @@ async fn keys_seen_by_bodies() -> Vec<Option<String>> {
 
 #[tokio::test(start_paused = true)]
 async fn the_winner_runs_each_body_under_its_key() {
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let expected = [
         "free",
         "one-line",
@@ -50,7 +51,7 @@ async fn the_winner_runs_each_body_under_its_key() {
 
 #[tokio::test(start_paused = true)]
 async fn a_loser_runs_no_body() {
-    let guard = testing::isolate();
+    let guard = isolate();
     guard.force(Force::Loss);
     assert_eq!(keys_seen_by_bodies().await, vec![None; 11]);
 
@@ -65,7 +66,7 @@ async fn a_loser_runs_no_body() {
 
 #[tokio::test(start_paused = true)]
 async fn parameters_and_outputs_pass_through() {
-    let _guard = testing::isolate();
+    let _guard = isolate();
     assert_eq!(jobs::item_first().await, Some(42));
     assert_eq!(jobs::generic('x', [0; 3]).await, Some(('x', 3)));
     assert_eq!(jobs::borrows("a,b", ",").await, Some("a"));
@@ -75,7 +76,7 @@ async fn parameters_and_outputs_pass_through() {
 
 #[tokio::test(start_paused = true)]
 async fn return_and_question_mark_see_the_declared_type() {
-    let _guard = testing::isolate();
+    let _guard = isolate();
     assert_eq!(
         jobs::coerces("").await.unwrap().unwrap().to_string(),
         "nothing"
@@ -90,7 +91,7 @@ async fn return_and_question_mark_see_the_declared_type() {
 
 #[tokio::test(start_paused = true)]
 async fn every_receiver_works() {
-    let _guard = testing::isolate();
+    let _guard = isolate();
     let mut service = Service::associated().await.unwrap();
     service.exclusive().await;
     let boxed: &mut dyn Boxed = &mut service;
@@ -101,7 +102,7 @@ async fn every_receiver_works() {
 
 #[tokio::test(start_paused = true)]
 async fn a_body_that_does_nothing_still_takes_the_term() {
-    let guard = testing::isolate();
+    let guard = isolate();
     jobs::empty().await;
     SERVICE.by_default().await;
     for key in ["shape:empty", "shape:boxed-default"] {
@@ -116,7 +117,7 @@ async fn a_body_that_does_nothing_still_takes_the_term() {
 
 #[tokio::test(start_paused = true)]
 async fn a_job_may_call_another() {
-    let _guard = testing::isolate();
+    let _guard = isolate();
     assert_eq!(
         jobs::nested().await,
         Some(("shape:inner".into(), "shape:outer".into()))

@@ -1,8 +1,8 @@
 //! The warning for two functions with one key.
 
-use elect_runtime::{single_node, testing};
+use elect_runtime::single_node;
 
-use crate::log;
+use crate::{isolate, log};
 
 #[tokio::test(start_paused = true)]
 async fn two_functions_with_one_key_are_named_once() {
@@ -12,8 +12,7 @@ async fn two_functions_with_one_key_are_named_once() {
     #[single_node(key = "shared:pasted")]
     async fn send_reminders() {}
 
-    log::collect();
-    let _guard = testing::isolate();
+    let _guard = isolate();
     for _ in 0..3 {
         send_invoices().await;
         send_reminders().await;
@@ -43,8 +42,7 @@ async fn the_names_of_placeholders_do_not_tell_keys_apart() {
     #[single_node(key = "shared:template:")]
     async fn literal() {}
 
-    log::collect();
-    let _guard = testing::isolate();
+    let _guard = isolate();
     by_tenant(1).await;
     by_pair((2, 3)).await;
     longer(1).await;
@@ -71,8 +69,7 @@ async fn instances_of_one_function_are_one_function() {
     impl Report for u8 {}
     impl Report for char {}
 
-    log::collect();
-    let _guard = testing::isolate();
+    let _guard = isolate();
     assert_eq!((generic(1).await, generic('a').await), (Some(1), Some('a')));
     1.report().await;
     'a'.report().await;
