@@ -45,6 +45,12 @@ fn conflicts(names: &[&str]) -> Vec<[&'static str; 2]> {
 
 #[tokio::test(start_paused = true)]
 async fn every_combination_runs_each_tick_once_or_is_refused_with_the_reason() {
+    // With a subscriber, the refusals stay off stderr.
+    let _quiet = tracing::subscriber::set_default(
+        tracing_subscriber::fmt()
+            .with_writer(std::io::sink)
+            .finish(),
+    );
     for chosen in 0..1 << OPTIONS.len() {
         let options = (0..)
             .zip(OPTIONS)

@@ -22,8 +22,8 @@ macro_rules! insist {
         } else if log::log_enabled!(target: TARGET, log::Level::$log_level) {
             log::log!(target: TARGET, log::Level::$log_level, "{}", $line);
         } else {
-            // `eprintln!` would panic on a closed pipe.
-            _ = writeln!(std::io::stderr(), "elect: {}", $line);
+            // `eprintln!` would panic on a closed pipe, and write the line in pieces.
+            _ = std::io::stderr().write_all(format!("elect: {}\n", $line).as_bytes());
         }
     };
 }
