@@ -8,11 +8,14 @@
 //! assert_eq!(server.query::<String>(&["PING"]), "PONG");
 //! ```
 
+// The examples depend on this crate through their package, and must build on any system.
+#![cfg(unix)]
 // A panic is how any function here fails the test that called it.
 #![allow(clippy::missing_panics_doc, clippy::must_use_candidate)]
 
 mod certificates;
 mod cluster;
+pub mod fleet;
 mod port;
 mod process;
 mod relay;

@@ -14,9 +14,8 @@ pub struct Relay {
     acceptor: Option<JoinHandle<()>>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Mode {
-    #[default]
     Open,
     Cut,
     BlackHole,
@@ -25,8 +24,8 @@ enum Mode {
 
 type Chooser = Box<dyn FnMut(&Request) -> bool + Send>;
 
-#[derive(Default)]
 struct State {
+    target: SocketAddr,
     mode: Mode,
     links: Vec<Weak<Link>>,
     requests: Vec<Request>,
@@ -34,7 +33,7 @@ struct State {
     lost_replies: usize,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Shared(Arc<Mutex<State>>);
 
 /// One client's connection.
@@ -50,11 +49,18 @@ impl Relay {
     pub fn to(server: &Server) -> Self {
         let port = Port::reserve();
         let listener = TcpListener::bind(port.address()).expect("a reserved port");
-        let state = Shared::default();
-        let (shared, target) = (state.clone(), server.address());
+        let state = Shared(Arc::new(Mutex::new(State {
+            target: server.address(),
+            mode: Mode::Open,
+            links: Vec::new(),
+            requests: Vec::new(),
+            reply_to_lose: None,
+            lost_replies: 0,
+        })));
+        let shared = state.clone();
         Self {
             url: server.url_at(port.address()),
-            acceptor: Some(thread::spawn(move || shared.accept(&listener, target))),
+            acceptor: Some(thread::spawn(move || shared.accept(&listener))),
             port,
             state,
         }
@@ -83,6 +89,11 @@ impl Relay {
     /// Lets new connections work. Black-holed ones stay silent, as after a firewall forgot them.
     pub fn heal(&self) {
         self.state.lock().mode = Mode::Open;
+    }
+
+    /// Sends new connections to another server, as a host name does after a managed failover.
+    pub fn redirect(&self, server: &Server) {
+        self.state.lock().target = server.address();
     }
 
     /// Delivers the next request that `choose` picks, but no more replies on its connection.
@@ -136,7 +147,7 @@ impl Shared {
         }
     }
 
-    fn accept(&self, listener: &TcpListener, target: SocketAddr) {
+    fn accept(&self, listener: &TcpListener) {
         for client in listener.incoming().flatten() {
             let mut state = self.lock();
             match state.mode {
@@ -144,7 +155,7 @@ impl Shared {
                 Mode::Cut => continue,
                 Mode::Open | Mode::BlackHole => {}
             }
-            let Some(link) = Link::open(client, target) else {
+            let Some(link) = Link::open(client, state.target) else {
                 continue;
             };
             if state.mode == Mode::BlackHole {

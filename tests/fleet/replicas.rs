@@ -1,0 +1,100 @@
+//! A failover to a replica that lags, with and without `replica_acks`.
+
+use elect_harness::fleet::{Answer, Fleet, Job, Launch, Node};
+use elect_harness::{Relay, Server};
+
+use crate::support::{HOUR, assert_shut_out, secs, start};
+
+struct Pair {
+    primary: Server,
+    replica: Server,
+    replication: Relay,
+    fleet: Fleet,
+}
+
+impl Pair {
+    fn start() -> Self {
+        let (primary, fleet) = start();
+        let replication = Relay::to(&primary);
+        Self {
+            replica: primary.start_replica_through(&replication),
+            primary,
+            replication,
+            fleet,
+        }
+    }
+
+    /// A node on the primary, and a rival that already looks for the job on the replica.
+    fn nodes(&self, replica_acks: Option<usize>) -> [Node; 2] {
+        let on_primary = self.fleet.node_with(Launch {
+            replica_acks,
+            ..Launch::default()
+        });
+        [on_primary, self.fleet.node_at(self.replica.url())]
+    }
+}
+
+#[test]
+fn without_replica_acks_a_failover_to_a_lagging_replica_can_overlap() {
+    let pair = Pair::start();
+    let [a, b] = pair.nodes(None);
+    pair.replication.black_hole();
+    let run = a.hold(Job::new(HOUR));
+    pair.replica.promote();
+    assert_eq!(b.call(Job::new(HOUR)), Answer::Ran);
+    assert_eq!(run.finish(), Answer::Ran);
+    assert_eq!(pair.fleet.overlaps(), 1);
+}
+
+#[test]
+fn with_replica_acks_a_win_that_the_replica_lacks_starts_no_body() {
+    let pair = Pair::start();
+    let [a, b] = pair.nodes(Some(1));
+    pair.replication.black_hole();
+    a.call(Job::new(HOUR)).assert_store_error("replica");
+    pair.replica.promote();
+    assert_eq!(b.call(Job::new(HOUR)), Answer::Ran);
+    pair.fleet.assert_ran_in_turn("b");
+}
+
+#[test]
+fn with_replica_acks_an_unconfirmed_win_does_not_swallow_the_tick() {
+    let pair = Pair::start();
+    let [a, _] = pair.nodes(Some(1));
+    let [c] = pair.fleet.nodes();
+    pair.replication.black_hole();
+    a.call(Job::new(HOUR)).assert_store_error("replica");
+    assert_eq!(c.call_once_free(Job::new(HOUR)), Answer::Ran);
+    pair.fleet.assert_ran_in_turn("c");
+}
+
+#[test]
+fn with_replica_acks_a_failover_causes_no_overlap() {
+    let mut pair = Pair::start();
+    let [a, b] = pair.nodes(Some(1));
+    let job = Job::new(secs(5));
+    let run = a.hold(job);
+    pair.replication.cut();
+    pair.primary.stop();
+    pair.replica.promote();
+    assert_eq!(b.call(job), Answer::Running('a'));
+    assert_eq!(b.call_once_free(job), Answer::Ran);
+    assert_eq!(run.answer(), Answer::LeaseLost);
+    pair.fleet.assert_ran_in_turn("ab");
+}
+
+#[test]
+fn with_replica_acks_a_holder_stops_before_a_stalled_replicas_copy_of_its_lease_runs_out() {
+    let pair = Pair::start();
+    let [a, b] = pair.nodes(Some(1));
+    let job = Job::new(secs(5));
+    let run = a.hold(job);
+    assert_shut_out(&b, job, run, job.ttl / 2);
+
+    // The old primary stays up, and goes on granting renewals.
+    pair.replication.black_hole();
+    pair.replica.promote();
+    assert_eq!(b.call_once_free(job), Answer::Ran);
+    assert_eq!(run.answer(), Answer::LeaseLost);
+    pair.fleet.assert_ran_in_turn("ab");
+}
