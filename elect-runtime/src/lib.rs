@@ -1,4 +1,5 @@
-//! Run a scheduled job on one node of a fleet.
+#![doc = include_str!("../README.md")]
+#![warn(missing_docs)]
 
 mod attribute;
 mod call;
