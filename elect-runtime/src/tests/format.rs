@@ -113,3 +113,21 @@ async fn a_win_writes_only_version_1_fields_and_keeps_unknown_ones() {
         "a literal key has no expiry"
     );
 }
+
+#[tokio::test]
+async fn a_record_that_lacks_a_field_is_called_damaged_and_left_alone() {
+    let server = Server::start();
+    store(&server, "elect:job");
+    server.run(&["HDEL", "elect:job", "lease"]);
+    let elector = Elector::builder()
+        .url(server.url())
+        .namespace("elect")
+        .build()
+        .unwrap();
+    let error = elector.run(&Job::new("job"), async {}).await.unwrap_err();
+    assert!(error.to_string().contains("damaged"), "{error}");
+    assert_eq!(
+        server.query::<String>(&["HGET", "elect:job", "node"]),
+        "node-a"
+    );
+}

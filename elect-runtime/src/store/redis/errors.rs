@@ -21,12 +21,21 @@ pub(super) fn about_the_record(error: &RedisError) -> Option<StoreError> {
         format!(
             "the record has format version {version}, from a newer release of elect: upgrade this node"
         )
+    } else if error.code() == Some("ELECTDAMAGED") {
+        return Some(damaged());
     } else if error.code() == Some("ELECTFOREIGN") || error.to_string().contains("WRONGTYPE") {
         "the key holds a value of another type than elect's records (WRONGTYPE): use another key or namespace".into()
     } else {
         return None;
     };
     Some(StoreError::new(Fault::Rejected, reason))
+}
+
+pub(super) fn damaged() -> StoreError {
+    StoreError::new(
+        Fault::Rejected,
+        "the record is damaged: delete it while the job is not running",
+    )
 }
 
 pub(super) fn classify(error: &RedisError, may_have_run: bool) -> StoreError {

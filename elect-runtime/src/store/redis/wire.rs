@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use redis::{Arg, Cmd, FromRedisValue, Value};
 
-use super::errors::is_denial;
+use super::errors::{damaged, is_denial};
 use crate::rules::protocol::{
     Claim, Fault, Kind, Micros, Operation, Preference, Reply, State, StoreError, Verdict, Win,
     micros,
@@ -154,11 +154,11 @@ pub(super) fn probe(place: &Place) -> Request {
 }
 
 pub(crate) fn decode_reply(operation: &Operation, answer: Value) -> Result<Reply, StoreError> {
-    reply(operation, &mut Fields::of(answer)).ok_or_else(unreadable)
+    reply(operation, &mut Fields::of(answer)).ok_or_else(damaged)
 }
 
 pub(crate) fn decode_record(answer: Value) -> Result<(Record, Micros), StoreError> {
-    record(&mut Fields::of(answer)).ok_or_else(unreadable)
+    record(&mut Fields::of(answer)).ok_or_else(damaged)
 }
 
 pub(super) fn decode_probe(answer: Value) -> Result<(), StoreError> {
@@ -177,13 +177,6 @@ pub(super) fn decode_probe(answer: Value) -> Result<(), StoreError> {
             format!("Redis refused {command}: {error}"),
         )),
     }
-}
-
-fn unreadable() -> StoreError {
-    StoreError::new(
-        Fault::Rejected,
-        "the record in Redis is damaged: delete it while the job is not running",
-    )
 }
 
 struct Fields(std::vec::IntoIter<Value>);

@@ -29,3 +29,7 @@ end
 local fence = tonumber(stored[2]) or 0
 local hold = tonumber(stored[3]) or 0
 local win = to_win(unpack(stored, 6))
+if win and not (win.node and win.attempt and win.at and win.term and win.lease and win.due and win.period
+  and win.kind and win.state and win.name) then
+  return redis.error_reply('ELECTDAMAGED record')
+end
