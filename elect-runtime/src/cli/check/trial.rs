@@ -65,7 +65,7 @@ async fn try_commands(fleet: &Fleet) -> Result<(), Error> {
 fn remedy_for_refused_write(reason: &str) -> Option<&'static str> {
     let remedies = [
         ("READONLY", "point the URL at the primary"),
-        ("OOM", "free memory, or raise maxmemory"),
+        ("OOM command", "free memory, or raise maxmemory"),
         ("NOREPLICAS", "add replicas, or lower min-replicas-to-write"),
         ("MISCONF", "mend what keeps Redis from saving to disk"),
     ];
