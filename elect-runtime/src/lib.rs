@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![warn(missing_docs)]
 
+#[doc(hidden)]
 mod attribute;
 mod call;
 #[cfg(feature = "cli")]
