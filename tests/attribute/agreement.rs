@@ -141,12 +141,12 @@ async fn on_ranges_and_pairs() {
 
 #[test]
 fn a_pair_with_an_expression_is_left_to_run_time() {
-    let hour = Length::Literal(Duration::from_secs(3600));
+    let long = Length::Literal(Duration::from_secs(100));
     let open_cases = [
         Choices {
             ttl: Length::Expression,
-            vote: hour,
-            retry_for: hour,
+            vote: long,
+            retry_for: long,
             ..Choices::default()
         },
         Choices {
@@ -156,7 +156,7 @@ fn a_pair_with_an_expression_is_left_to_run_time() {
         },
         Choices {
             once_per: Length::Expression,
-            retry_for: hour,
+            retry_for: long,
             ..Choices::default()
         },
     ];

@@ -22,7 +22,7 @@ async fn not_a_duration() {}
 #[single_node(key = "a", elector = SECONDS)]
 async fn not_an_elector() {}
 
-//~ `String`
+//~ cannot turn an `elect_runtime::Error` into `String`
 #[single_node(key = "a", map_err = |_| 0_u8)]
 async fn map_err_to_another_type() -> Result<(), String> {
     Ok(())
