@@ -98,7 +98,8 @@ impl Run {
     }
 
     /// Whether the run was cut short: by a lost lease, its `timeout`, shutdown, a dropped future or
-    /// a panic. A run that returns first is never cancelled.
+    /// a panic. A run that returns first is never cancelled, and with [`OnLeaseLost::Finish`] a lost
+    /// lease does not count.
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
         !matches!(

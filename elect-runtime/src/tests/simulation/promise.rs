@@ -94,8 +94,10 @@ fn no_tick_runs_twice(plan: &Plan, journal: &Journal) -> Check {
             .take_while(|run| heir.is_none_or(|heir| run.fence < heir.fence))
         {
             let (a, b) = (&journal.calls[first.call], &journal.calls[second.call]);
+            // A call's age is counted on its node's clock, so drift affects that too.
+            let misjudged = second.began.saturating_sub(b.began) * plan.drift / 100;
             require!(
-                a.node == b.node || b.began >= a.began + term,
+                a.node == b.node || b.began + misjudged >= a.began + term,
                 "{a:?} and {b:?} both ran"
             );
         }
@@ -157,12 +159,9 @@ fn nothing_fails_or_is_missed(plan: &Plan, journal: &Journal) -> Check {
     }
     let deciding = plan.options.vote.unwrap_or(Duration::ZERO) * 2 + plan.latency() * 12;
     let fits = plan.spread() + deciding + plan.longest_run < plan.period;
-    if fits
-        && plan
-            .options
-            .once_per
-            .is_none_or(|period| period == plan.period)
-    {
+    // A win that is over half a period late starts the schedule afresh.
+    let keeps_schedule = |period| period == plan.period && deciding < period / 2;
+    if fits && plan.options.once_per.is_none_or(keeps_schedule) {
         for tick in 0..TICKS {
             require!(
                 runs_of(journal, tick) == 1,
