@@ -30,7 +30,7 @@ fn a_larger_ttl_does_not_lengthen_another_nodes_lease_or_term() {
     a.hold(Job::new(TTL));
     assert_eq!(b.call(Job::new(HOUR)), Answer::Running('a'));
     a.kill();
-    assert_eq!(b.call_once_free(Job::new(HOUR)), Answer::Ran);
+    assert_eq!(b.call_while_losing(Job::new(HOUR)), Answer::Ran);
     fleet.assert_ran_in_turn("ab");
 }
 

@@ -17,7 +17,7 @@ fn holder_stops_before_its_rival_starts(fault: fn(&Relay)) {
     assert_shut_out(&b, job, run, job.ttl / 2);
 
     fault(&relay);
-    assert_eq!(b.call_once_free(job), Answer::Ran);
+    assert_eq!(b.call_while_losing(job), Answer::Ran);
     assert_eq!(run.answer(), Answer::LeaseLost);
     assert!(!run.started().finished);
     fleet.assert_ran_in_turn("ab");
@@ -69,7 +69,7 @@ fn on_lease_lost_finish_lets_the_body_end_beside_its_successor() {
     let job = Job::new(TTL).with(Function::FinishOnLeaseLost);
     let run = a.hold(job);
     relay.cut();
-    assert_eq!(b.call_once_free(job), Answer::Ran);
+    assert_eq!(b.call_while_losing(job), Answer::Ran);
     assert_eq!(run.finish(), Answer::Ran);
     assert_eq!((fleet.runners().as_str(), fleet.overlaps()), ("ab", 1));
 }

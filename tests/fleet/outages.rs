@@ -45,7 +45,7 @@ fn a_function_that_cannot_return_the_error_prints_it() {
     let (mut server, fleet) = start();
     let [a] = fleet.nodes();
     server.stop();
-    assert_eq!(a.call(Job::new(TTL).with(Function::Unit)), Answer::Nothing);
+    assert_eq!(a.call(Job::new(HOUR).with(Function::Unit)), Answer::Nothing);
     assert_eq!(fleet.runners(), "");
     assert!(fleet.stderr().contains("refused"));
 }

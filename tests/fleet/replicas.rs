@@ -78,7 +78,7 @@ fn with_replica_acks_a_failover_causes_no_overlap() {
     pair.primary.stop();
     pair.replica.promote();
     assert_eq!(b.call(job), Answer::Running('a'));
-    assert_eq!(b.call_once_free(job), Answer::Ran);
+    assert_eq!(b.call_while_losing(job), Answer::Ran);
     assert_eq!(run.answer(), Answer::LeaseLost);
     pair.fleet.assert_ran_in_turn("ab");
 }
@@ -94,7 +94,7 @@ fn with_replica_acks_a_holder_stops_before_a_stalled_replicas_copy_of_its_lease_
     // The old primary stays up, and goes on granting renewals.
     pair.replication.black_hole();
     pair.replica.promote();
-    assert_eq!(b.call_once_free(job), Answer::Ran);
+    assert_eq!(b.call_while_losing(job), Answer::Ran);
     assert_eq!(run.answer(), Answer::LeaseLost);
     pair.fleet.assert_ran_in_turn("ab");
 }

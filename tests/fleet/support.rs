@@ -118,7 +118,7 @@ pub fn assert_elects_at(url: String) {
 pub fn assert_refused(url: String, cause: &str) -> String {
     let fleet = fleet_at(url);
     let [a] = fleet.nodes();
-    let message = a.call(Job::new(secs(4))).assert_store_error(cause);
+    let message = a.call(Job::new(HOUR)).assert_store_error(cause);
     assert_eq!(fleet.runners(), "");
     message + &fleet.stderr()
 }

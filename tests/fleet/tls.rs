@@ -1,9 +1,9 @@
 //! `rediss://`, with a private CA.
 
-use elect_harness::fleet::{Job, Launch};
+use elect_harness::fleet::{Answer, Job, Launch};
 use elect_harness::{Certificates, Sentinels, Server, Setup};
 
-use crate::support::{TTL, assert_elects, assert_elects_at, assert_refused, fleet_at};
+use crate::support::{HOUR, assert_elects, assert_elects_at, assert_refused, fleet_at};
 
 fn tls() -> Setup {
     Setup::new().tls(&Certificates::generate())
@@ -43,8 +43,9 @@ fn the_applications_rustls_provider_is_the_one_in_use() {
     let server = Server::start_with(without_its_cipher);
     let fleet = fleet_at(server.url());
     let (a, [b]) = (fleet.node_with(with_own_provider()), fleet.nodes());
-    a.call(Job::new(TTL)).assert_store_error("HandshakeFailure");
-    b.call(Job::new(TTL));
+    a.call(Job::new(HOUR))
+        .assert_store_error("HandshakeFailure");
+    assert_eq!(b.call(Job::new(HOUR)), Answer::Ran);
     fleet.assert_ran_in_turn("b");
 }
 

@@ -34,16 +34,19 @@ fn wait_for_a_ballot(server: &Server) {
 fn three_nodes_100_ms_apart_each_get_a_fifth_of_300_jobs() {
     let (_server, fleet) = start();
     let nodes = fleet.nodes::<3>();
-    let mut calls = vec![Vec::new(); 300];
-    for batch in (0..300).step_by(30) {
+    let mut winners = String::new();
+    // Fifty votes at a time, which a busy machine can still poll.
+    for first in (0..300).step_by(50) {
+        let mut votes = vec![Vec::new(); 50];
         for node in &nodes {
-            for number in batch..batch + 30 {
-                calls[number as usize].push(node.begin(vote(number, secs(1))));
+            for (number, calls) in (first..).zip(&mut votes) {
+                calls.push(node.begin(vote(number, secs(1))));
             }
             sleep(millis(100));
         }
+        winners.extend(votes.iter().map(|calls| sole_winner(calls)));
     }
-    let winners: String = calls.iter().map(|calls| sole_winner(calls)).collect();
+    assert_eq!(fleet.runs().len(), 300);
     for node in &nodes {
         let share = winners.matches(node.name()).count();
         assert!(share >= 60, "{} ran {share} of 300", node.name());

@@ -58,12 +58,7 @@ async fn main() -> io::Result<()> {
 /// Leaves a node with nothing special to the first call, which sets up from the environment.
 fn set_up(launch: &Launch) -> Result<(), Error> {
     #[cfg(feature = "tls")]
-    if launch.own_tls_provider {
-        use rustls::crypto::aws_lc_rs;
-        let mut provider = aws_lc_rs::default_provider();
-        provider.cipher_suites = vec![aws_lc_rs::cipher_suite::TLS13_CHACHA20_POLY1305_SHA256];
-        provider.install_default().expect("the first provider");
-    }
+    prepare_tls(launch);
 
     let url = launch.url.as_deref();
     let url = url.filter(|_| launch.url_source == UrlSource::Builder);
@@ -81,6 +76,21 @@ fn set_up(launch: &Launch) -> Result<(), Error> {
         builder = builder.hold_missing_records();
     }
     elect_runtime::init(builder.build()?)
+}
+
+#[cfg(feature = "tls")]
+fn prepare_tls(launch: &Launch) {
+    use rustls::crypto::aws_lc_rs;
+
+    let mut provider = aws_lc_rs::default_provider();
+    if launch.url.iter().any(|url| url.starts_with("rediss")) {
+        // The first random bytes take much CPU, which on a busy machine outlasts a call's retries.
+        provider.secure_random.fill(&mut [0]).expect("entropy");
+    }
+    if launch.own_tls_provider {
+        provider.cipher_suites = vec![aws_lc_rs::cipher_suite::TLS13_CHACHA20_POLY1305_SHA256];
+        provider.install_default().expect("the first provider");
+    }
 }
 
 fn read_orders() -> mpsc::UnboundedReceiver<Order> {

@@ -82,6 +82,9 @@ impl Fleet {
             .env("ELECT_NODE_NAME", name.to_string())
             .env_remove("ELECT_NAMESPACE")
             .env_remove("ELECT_REDIS_URL")
+            // The machine's trust store is slow to read, and no test may depend on it.
+            .env("SSL_CERT_FILE", "/dev/null")
+            .env_remove("SSL_CERT_DIR")
             .envs(launch.variables.iter().cloned());
         if launch.url_source == wire::UrlSource::Environment {
             command.env("ELECT_REDIS_URL", url);

@@ -70,6 +70,14 @@ impl Node {
         })
     }
 
+    /// Calls until a call does not lose, and returns the answer to that call.
+    #[track_caller]
+    pub fn call_while_losing(&self, job: Job) -> Answer {
+        wait_for("a call does not lose", || {
+            Some(self.call(job)).filter(|answer| answer.lost_to().is_none())
+        })
+    }
+
     /// Pauses the process with `SIGSTOP`.
     pub fn freeze(&self) {
         self.process().freeze();
