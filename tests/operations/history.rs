@@ -84,7 +84,7 @@ async fn the_last_success_outlives_more_than_20_failures() {
 }
 
 #[tokio::test]
-async fn all_eight_endings_are_recorded() {
+async fn each_way_that_a_run_can_end_is_recorded() {
     let server = Server::start();
     let relay = Relay::to(&server);
     let (a, b) = (node(&relay.url(), "a"), node(&server.url(), "b"));
@@ -113,13 +113,6 @@ async fn all_eight_endings_are_recorded() {
     cut_off.await.unwrap().unwrap_err();
     eventually("the lease runs out", has_ended).await;
 
-    let second_relay = Relay::to(&server);
-    let c = crate::support::node(&second_relay.url(), "c");
-    let job = job.takeover();
-    let _unfinished = hang(&c, &job).await;
-    second_relay.cut();
-    succeed(&b, &job).await;
-
     let oldest_first = endings(&b, "report").await.into_iter().rev().flatten();
     assert_eq!(
         oldest_first.collect::<Vec<_>>(),
@@ -131,10 +124,22 @@ async fn all_eight_endings_are_recorded() {
             Ending::Cancelled,
             Ending::LeaseLost,
             Ending::Abandoned,
-            Ending::TakenOver,
-            Ending::Finished,
         ]
     );
+}
+
+#[tokio::test]
+async fn a_run_that_a_standby_repeats_is_recorded_as_taken_over() {
+    let server = Server::start();
+    let relay = Relay::to(&server);
+    let (a, b) = (node(&relay.url(), "a"), node(&server.url(), "b"));
+    let job = job("report").ttl(TTL).takeover();
+    let _unfinished = hang(&a, &job).await;
+    relay.cut();
+    succeed(&b, &job).await;
+
+    let newest_first = [Some(Ending::Finished), Some(Ending::TakenOver)];
+    assert_eq!(endings(&b, "report").await, newest_first);
 }
 
 #[tokio::test]

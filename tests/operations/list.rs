@@ -147,7 +147,8 @@ async fn a_foreign_newer_or_damaged_record_does_not_stop_the_list() {
     assert_eq!(column(&listed, "/key"), keys);
     assert_eq!(column(&listed, "/state")[..4], ["unreadable"; 4]);
     assert_eq!(listed[4]["runs"][0]["ending"], "finished");
-    for (index, cause) in [(0, "another type"), (1, "damaged"), (3, "newer release")] {
+    let causes = ["another type", "damaged", "damaged", "newer release"];
+    for (index, cause) in causes.into_iter().enumerate() {
         assert!(column(&listed, "/error")[index].contains(cause), "{listed}");
         elect(&server.url(), &["show", keys[index]]).assert_failed_with(cause);
     }
