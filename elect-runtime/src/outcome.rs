@@ -61,7 +61,7 @@ pub struct Skip {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum SkipReason {
-    /// A run was in progress when the call began, on this node or another.
+    /// A run was in progress during the call, on this node or another.
     Running,
     /// Another node won less than `ttl` before the call began.
     TermOpen,

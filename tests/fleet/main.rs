@@ -11,6 +11,7 @@ mod mismatches;
 mod network;
 mod once_per;
 mod outages;
+mod refusals;
 mod replicas;
 mod runs;
 mod runtimes;

@@ -11,7 +11,8 @@ use elect_harness::Server;
 
 const PARTS: [&str; 5] = ["speed", "1000-runs", "10000-runs", "keys", "electors"];
 
-#[tokio::main]
+// One worker, as Redis needs a core too.
+#[tokio::main(worker_threads = 1)]
 async fn main() {
     let Some(part) = env::args()
         .skip(1)

@@ -94,8 +94,12 @@ pub async fn compare(server: &Server) {
         &samples.winning_bursts
     });
     println!(
-        "| Round trips, losing / winning | {} |\n",
+        "| Round trips, losing / winning | {} |",
         round_trips(server).await.join(" | ")
+    );
+    println!(
+        "| Time inside Redis, losing / winning | {} µs |\n",
+        server_time(server).await.join(" µs | ")
     );
 }
 
@@ -131,6 +135,41 @@ async fn round_trips(server: &Server) -> Vec<String> {
             counts.push((relay.requests().len() - before).to_string());
         }
         cells.push(counts.join(" / "));
+    }
+    cells
+}
+
+/// The mean, by Redis's own count. A script's time includes that of the commands that it calls.
+async fn server_time(server: &Server) -> Vec<String> {
+    let mut cells = Vec::new();
+    for mut contender in Contender::all(&server.url()).await {
+        let mut means = Vec::new();
+        for wins in [false, true] {
+            server.run(&["CONFIG", "RESETSTAT"]);
+            for round in 0..CALLS {
+                contender
+                    .call(if wins {
+                        contender.free_key(TASKS + 2, round)
+                    } else {
+                        0
+                    })
+                    .await;
+            }
+            let stats = server.info("commandstats");
+            let sent = stats.lines().filter(|line| {
+                line.starts_with("cmdstat_evalsha:") || line.starts_with("cmdstat_set:")
+            });
+            let micros = sent.filter_map(|line| {
+                line.split(",usec=")
+                    .nth(1)?
+                    .split(',')
+                    .next()?
+                    .parse::<u64>()
+                    .ok()
+            });
+            means.push((micros.sum::<u64>() / CALLS).to_string());
+        }
+        cells.push(means.join(" / "));
     }
     cells
 }

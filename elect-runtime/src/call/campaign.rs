@@ -18,7 +18,7 @@ pub(crate) enum Decision {
 
 pub(crate) async fn campaign(call: &Arc<Call>, kind: Kind) -> Result<Decision, Error> {
     let started = Instant::now();
-    let candidate = lock(&call.elector.memory).candidate(&call.elector, kind);
+    let candidate = lock(&call.elector.memory).candidate(&call.elector, kind, started);
     let election = Election::new(candidate, call.options, started);
     let decision = Campaign {
         call,
@@ -51,6 +51,10 @@ impl Campaign<'_> {
             let seen_fence = lock(&elector.memory).seen_fence(&call.place, now);
             let claim = Operation::Acquire(self.election.ask(seen_fence, now));
             let answer = call.send(&claim).await;
+            if elector.shutdown.grace_over.is_cancelled() {
+                // No body could start now. A win that is left unheard is undone, for another node to take.
+                break;
+            }
             let now = Instant::now();
             if let Ok(reply) = &answer {
                 lock(&elector.memory).learn(&call.place, reply, now);

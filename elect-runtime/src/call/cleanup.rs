@@ -87,12 +87,14 @@ pub(super) fn undo_in_background(call: Arc<Call>, attempt: u64, in_doubt_until: 
 /// Retries for as long as the win could matter: through its lease, its term and its period.
 async fn insist(call: &Call, operation: impl Fn() -> Operation) -> Result<(), StoreError> {
     let options = &call.options;
-    let give_up = Instant::now() + options.ttl.max(options.once_per.unwrap_or_default());
+    let began = Instant::now();
+    let give_up = began + options.ttl.max(options.once_per.unwrap_or_default());
     let mut backoff = Backoff::new(options.ttl);
     loop {
         match call.send(&operation()).await {
             Err(error) if error.fault != Fault::Rejected && Instant::now() < give_up => {
-                sleep(backoff.pause()).await;
+                // Ever more rarely, as a long outage can leave many of these.
+                sleep(backoff.pause().max(began.elapsed() / 10).min(options.ttl)).await;
             }
             answer => return answer.map(drop),
         }

@@ -1,6 +1,7 @@
 //! What a node keeps in mind between calls.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use tokio::time::Instant;
 
@@ -9,6 +10,9 @@ use crate::rules::election::{Candidate, StoreClock};
 use crate::rules::fences::Fences;
 use crate::rules::protocol::{Kind, Reply, Verdict};
 use crate::store::Place;
+
+/// After this long, drift could make a claim's deadline too generous, so the store is asked again.
+const CLOCK_SHELF_LIFE: Duration = Duration::from_secs(2 * 60 * 60);
 
 #[derive(Debug, Default)]
 pub(crate) struct Memory {
@@ -22,7 +26,7 @@ pub(crate) struct Memory {
 }
 
 impl Memory {
-    pub fn candidate(&mut self, elector: &Shared, kind: Kind) -> Candidate {
+    pub fn candidate(&mut self, elector: &Shared, kind: Kind, now: Instant) -> Candidate {
         self.attempts += 1;
         Candidate {
             node: elector.node.clone(),
@@ -31,7 +35,9 @@ impl Memory {
             ballot: fastrand::u32(..),
 
             hold_if_missing: elector.hold_missing_records,
-            clock: self.clock,
+            clock: self
+                .clock
+                .filter(|clock| now - clock.arrived < CLOCK_SHELF_LIFE),
         }
     }
 

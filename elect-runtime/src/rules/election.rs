@@ -11,7 +11,7 @@ use super::protocol::{
 };
 use crate::{Node, Skip};
 
-/// A reading of the store's clock. It was taken before it arrived, so it never runs ahead.
+/// A reading of the store's clock. It was taken before it arrived, so it runs ahead only by drift.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct StoreClock {
     pub read: Micros,

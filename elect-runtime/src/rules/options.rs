@@ -22,8 +22,7 @@ pub enum OnLeaseLost {
     /// Drop it, before any other node can start the job.
     #[default]
     Cancel,
-    /// Let it go on, though another run may overlap it. `timeout`, shutdown and an operator's
-    /// `elect release` still cancel it.
+    /// Let it go on, though another run may overlap it. `timeout` and shutdown still cancel it.
     Finish,
 }
 

@@ -49,7 +49,7 @@ pub(crate) struct Claim {
     pub ttl: Micros,
     /// The time since the call began.
     pub age: Micros,
-    /// The store's time at sending, as the node reckons it: never later than the truth.
+    /// The store's time at sending, as the node reckons it from its last answer: if anything, early.
     pub sent: Micros,
     /// How long after `sent` the node still listens for the answer.
     pub patience: Micros,

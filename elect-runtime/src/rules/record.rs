@@ -84,6 +84,10 @@ impl Record {
             self.fence = self.fence.max(claim.seen_fence);
         }
         if let Some(last) = &mut self.win {
+            // Stored, so that a longer period also keeps the record from expiring.
+            if claim.period > 0 && claim.period != last.period {
+                (last.due, last.period) = (last.at + claim.period, claim.period);
+            }
             let resent = last.is_by(&claim.node, claim.attempt) && last.state == State::Running;
             if resent && last.fence == self.fence {
                 extend_lease(last, claim.ttl, now);
@@ -220,6 +224,8 @@ impl Record {
         {
             return Verdict::Refused;
         }
+        // The fence is burnt, or a renewal that is still on its way would restore the win.
+        self.fence += 1;
         self.win = self.past.pop_front();
         Verdict::Done
     }
@@ -265,20 +271,12 @@ fn reason_to_lose(last: &Win, claim: &Claim, now: Micros) -> Option<SkipReason> 
         || (claim.watching > 0 && last.fence > claim.watching);
     if overtaken || last.lease > latest_start {
         Some(SkipReason::Running)
-    } else if claim.period > 0 && latest_start + claim.period / 10 < due(last, claim.period) {
+    } else if claim.period > 0 && latest_start + claim.period / 10 < last.due {
         Some(SkipReason::NotDue)
     } else if !own && last.term > earliest_start {
         Some(SkipReason::TermOpen)
     } else {
         None
-    }
-}
-
-fn due(last: &Win, period: Micros) -> Micros {
-    if last.period == period {
-        last.due
-    } else {
-        last.at + period
     }
 }
 
@@ -289,7 +287,7 @@ fn next_due(last: Option<&Win>, claim: &Claim, now: Micros) -> Micros {
         return 0;
     }
     let anchors = [
-        last.map_or(0, |last| due(last, claim.period)),
+        last.map_or(0, |last| last.due),
         now.saturating_sub(claim.age),
     ];
     let on_time = anchors

@@ -32,11 +32,10 @@ fn eval_at(redis: &mut redis::Connection, request: &Request, now: Micros) -> Val
         let Arg::Simple(bytes) = argument else {
             unreachable!()
         };
-        command.arg(
-            str::from_utf8(bytes)
-                .unwrap()
-                .replace("redis.call('TIME')", &clock),
-        );
+        match str::from_utf8(bytes) {
+            Ok(text) => command.arg(text.replace("redis.call('TIME')", &clock)),
+            Err(_) => command.arg(bytes),
+        };
     }
     command.query(redis).unwrap()
 }

@@ -215,14 +215,19 @@ async fn undo_restores_term_and_due_but_not_the_fence(key: Key<'_>) {
         .await;
     assert_eq!(
         key.apply(Operation::Undo {
-            node: unheard.node,
+            node: unheard.node.clone(),
             attempt: 1
         })
         .await,
         Verdict::Done
     );
+    assert_eq!(
+        key.renew(&unheard, LONG).await,
+        Verdict::Refused,
+        "a late confirmation"
+    );
     let after = key.record().await;
-    assert_eq!((after.win, after.fence), (before, unheard.fence));
+    assert!(after.win == before && after.fence >= unheard.fence);
     key.win(claim("c", 1, LONG)).await;
 }
 
@@ -437,6 +442,33 @@ async fn a_run_time_key_expires_but_not_before_it_is_due(mut key: Key<'_>) {
     assert!(!key.record().await.is_blank());
 }
 
+async fn a_longer_period_keeps_the_record_until_it_is_due(mut key: Key<'_>) {
+    key.place.retention = Some(Duration::from_millis(1));
+    let win = key
+        .finish(Claim {
+            period: BRIEF,
+            ..claim("a", 1, 2000 * MILLISECOND)
+        })
+        .await;
+    assert_eq!(
+        key.lose(Claim {
+            period: LONG,
+            ..claim("a", 2, BRIEF)
+        })
+        .await,
+        SkipReason::NotDue
+    );
+    key.wait_past(win.term + 200 * MILLISECOND).await;
+    assert_eq!(
+        key.lose(Claim {
+            period: LONG,
+            ..claim("a", 3, BRIEF)
+        })
+        .await,
+        SkipReason::NotDue
+    );
+}
+
 fn conforms(store: &dyn Backend) {
     let key = |name: &str| Key {
         store,
@@ -473,6 +505,7 @@ fn conforms(store: &dyn Backend) {
         a_term_without_a_run_is_shared_by_a_nodes_calls,
         history_is_bounded_and_keeps_the_last_success,
         a_run_time_key_expires_but_not_before_it_is_due,
+        a_longer_period_keeps_the_record_until_it_is_due,
     }
 }
 

@@ -86,6 +86,11 @@ fn a_bad_url_is_refused_with_the_reason_and_without_the_password() {
         ),
         ("unix://run/redis.sock", "unix:///path"),
         ("unix:///s?pass=a&hunter2", "%26"),
+        ("unix:///s&pass=hunter2", "must follow a `?`"),
+        (
+            "redis+cluster://localhost,password=hunter2",
+            "must follow a `?`",
+        ),
         ("unix:///s?user=u", "without `pass`"),
         ("unix:///s?db=1&db=2", "twice"),
         ("redis+sentinel://a,b", "no service"),

@@ -44,8 +44,13 @@ pub(super) fn classify(error: &RedisError, may_have_run: bool) -> StoreError {
         (Some(code), Some(detail)) => format!("{code} {detail}"),
         _ => error.to_string(),
     };
+    // A server that does not know `AUTH` repeats its arguments.
+    let text = text.split(", with args").next().unwrap_or_default();
     let rejected = |advice| StoreError::new(Fault::Rejected, format!("{advice} ({text})"));
-    if error.kind() == ErrorKind::AuthenticationFailed || text.contains("WRONGPASS") {
+    // The crate calls any error in reply to `AUTH` a failure to authenticate, "max number of clients" too.
+    if text.contains("WRONGPASS")
+        || (error.kind() == ErrorKind::AuthenticationFailed && text.contains("password"))
+    {
         rejected("authentication failed: wrong password or user name")
     } else if text.contains("NOAUTH") || text.contains("unauthenticated") {
         // The second is a protocol error, for a long command before `AUTH`.

@@ -71,6 +71,10 @@ fn parse_trimmed(url: &str) -> Result<Settings, String> {
     }
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
+    // Hosts and paths are shown in errors, so a misplaced `password=` must not pass for one.
+    if rest.contains(['=', '&']) {
+        return Err("has `=` or `&` before its parameters, which must follow a `?`".into());
+    }
     let mut query = Query::parse(query)?;
     let mut credentials = Credentials::parse(login)?;
     let mut sentinel_credentials = Credentials::default();

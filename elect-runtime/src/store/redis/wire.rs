@@ -43,7 +43,7 @@ pub(crate) struct Request {
 
 impl Request {
     fn new(script: &'static Script, place: &Place) -> Self {
-        let mut by_hash = Cmd::with_capacity(20, 256 + place.name.len());
+        let mut by_hash = Cmd::with_capacity(10, 320 + place.name.len());
         let retention_millis = place
             .retention
             .map_or(0, |retention| micros(retention).div_ceil(1000));
@@ -62,40 +62,48 @@ impl Request {
     }
 
     fn with_claim(self, claim: &Claim) -> Self {
-        let (preference, vote) = match claim.preference {
-            Preference::First => ("first", None),
-            Preference::Sticky => ("sticky", None),
-            Preference::Vote { window, ballot } => ("vote", Some((window, ballot))),
+        let (preference, window, ballot) = match claim.preference {
+            Preference::First => ("first", 0, 0),
+            Preference::Sticky => ("sticky", 0, 0),
+            Preference::Vote { window, ballot } => ("vote", window, ballot),
         };
+        let Claim {
+            attempt,
+            ttl,
+            age,
+            sent,
+            patience,
+            seen_fence,
+            hold_if_missing,
+            period,
+            watching,
+            ..
+        } = *claim;
+        let numbers = [
+            attempt,
+            ttl,
+            age,
+            sent,
+            patience,
+            seen_fence,
+            hold_if_missing.into(),
+            period,
+            watching,
+            window,
+            ballot.into(),
+        ];
+        #[expect(
+            clippy::cast_precision_loss,
+            reason = "times stay below 2^53 until the year 2255"
+        )]
+        let doubles = numbers.map(|number| (number as f64).to_be_bytes());
         self.with((
+            doubles.as_flattened(),
             claim.node.id(),
             claim.node.name(),
             kind_name(claim.kind),
             preference,
         ))
-        .with((
-            claim.attempt,
-            claim.ttl,
-            claim.age,
-            claim.sent,
-            claim.patience,
-            claim.seen_fence,
-        ))
-        .with((claim.hold_if_missing, claim.period, claim.watching, vote))
-    }
-
-    fn with_win(self, win: &Win) -> Self {
-        self.with((
-            win.fence,
-            win.node.id(),
-            win.attempt,
-            win.at,
-            win.term,
-            win.lease,
-            win.due,
-            win.period,
-        ))
-        .with((kind_name(win.kind), state_name(win.state), win.node.name()))
     }
 
     pub fn by_hash(&self) -> &Cmd {
@@ -130,15 +138,13 @@ impl Request {
 pub(crate) fn encode(place: &Place, operation: &Operation) -> Request {
     match operation {
         Operation::Acquire(claim) => Request::new(&ACQUIRE, place).with_claim(claim),
-        Operation::Renew { win, ttl } => Request::new(&RENEW, place).with_win(win).with(ttl),
+        Operation::Renew { win, ttl } => Request::new(&RENEW, place).with((pack(win), ttl)),
         Operation::Release {
             win,
             ttl,
             ending,
             age,
-        } => Request::new(&RELEASE, place)
-            .with_win(win)
-            .with((ttl, ending.label(), age)),
+        } => Request::new(&RELEASE, place).with((pack(win), ttl, ending.label(), age)),
         Operation::Undo { node, attempt } => Request::new(&UNDO, place).with((node.id(), attempt)),
         #[cfg(any(feature = "cli", test))]
         Operation::Revoke { fence } => Request::new(&REVOKE, place).with(fence),
@@ -260,7 +266,24 @@ fn record(fields: &mut Fields) -> Option<(Record, Micros)> {
     Some((record, now))
 }
 
-/// Reads a win that is packed in one field. The name comes last, as it may have spaces.
+/// A win as one piece of text. The name comes last, as it may have spaces.
+fn pack(win: &Win) -> String {
+    let Win {
+        fence,
+        node,
+        attempt,
+        at,
+        term,
+        lease,
+        due,
+        period,
+        kind,
+        state,
+    } = win;
+    let (id, name, kind, state) = (node.id(), node.name(), kind_name(*kind), state_name(*state));
+    format!("{fence} {id} {attempt} {at} {term} {lease} {due} {period} {kind} {state} {name}")
+}
+
 fn unpack(packed: &str) -> Option<Win> {
     let [
         fence,

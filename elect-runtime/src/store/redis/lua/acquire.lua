@@ -1,47 +1,49 @@
-local node, name, kind, preference = ARGV[2], ARGV[3], ARGV[4], ARGV[5]
-local attempt, ttl, age = tonumber(ARGV[6]), tonumber(ARGV[7]), tonumber(ARGV[8])
-local sent, patience, seen_fence = tonumber(ARGV[9]), tonumber(ARGV[10]), tonumber(ARGV[11])
-local hold_if_missing, period, watching = ARGV[12] == '1', tonumber(ARGV[13]), tonumber(ARGV[14])
+-- The numbers come as one argument of doubles, which is far quicker to read than text.
+local attempt, ttl, age, sent, patience, seen_fence, hold_if_missing, period, watching, window, ballot
+  = struct.unpack('>ddddddddddd', ARGV[2])
+local node, name, kind, preference = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
 
-if now > sent + patience then return reply('late') end
+if now > sent + patience then return { now, fence, 'late' } end
 
-if seen_fence > fence or (hold_if_missing and not exists) then
-  start_hold(ttl)
-  fence = math.max(fence, seen_fence)
-  set('fence', digits(fence))
+if seen_fence > fence or (hold_if_missing == 1 and not version) then
+  hold, fence = math.max(hold, now + ttl), math.max(fence, seen_fence)
+  save(last_deadline(), 'hold', digits(hold), 'fence', digits(fence))
 end
 
-local function won()
-  return reply('won', win.at, win.term, win.lease, win.due, win.period, win.kind)
-end
+local own = has_win and win_node == node
+local watched = has_win and win_fence == watching
 
-local own = win and win.node == node
-local watched = win and win.fence == watching
-local due = win and (win.period == period and win.due or win.at + period) or 0
-
-if win then
-  if own and win.attempt == attempt and win.state == 'running' and win.fence == fence then
-    extend_lease(ttl)
-    return won()
+if has_win then
+  if period > 0 and period ~= tonumber(win_period) then
+    win_due, win_period = digits(win_at + period), digits(period)
+    -- `install` packs the win from here.
+    stored[12], stored[13] = win_due, win_period
+    save(last_deadline(), 'due', win_due, 'period', win_period)
   end
 
-  local needs_standby = win.kind == 'takeover'
-    and (not has_ended(win) or win.state == 'cancelled' or win.state == 'lease_lost')
+  if own and win_state == 'running' and win_fence == fence and tonumber(win_attempt) == attempt then
+    if win_kind ~= 'term' then win_lease = digits(now + ttl) end
+    save(last_deadline(), 'lease', win_lease)
+    return { now, fence, 'won', win_at, win_term, win_lease, win_due, win_period, win_kind }
+  end
+
+  local needs_standby = win_kind == 'takeover'
+    and (not has_ended or win_state == 'cancelled' or win_state == 'lease_lost')
   local earliest_start, latest_start = math.min(sent, now) - age, now - age
-  local runs = kind ~= 'term' and win.kind ~= 'term'
-  local overtaken = (own and runs and win.attempt >= attempt) or (watching > 0 and win.fence > watching)
+  local overtaken = (own and kind ~= 'term' and win_kind ~= 'term' and tonumber(win_attempt) >= attempt)
+    or (watching > 0 and win_fence > watching)
   local reason
   if watched then
     reason = not needs_standby and 'running'
-  elseif overtaken or win.lease > latest_start then
+  elseif overtaken or tonumber(win_lease) > latest_start then
     reason = 'running'
-  elseif period > 0 and latest_start + math.floor(period / 10) < due then
+  elseif period > 0 and latest_start + math.floor(period / 10) < tonumber(win_due) then
     reason = 'not_due'
-  elseif not own and win.term > earliest_start then
+  elseif not own and tonumber(win_term) > earliest_start then
     reason = 'term_open'
   end
   if reason then
-    return reply('lost', reason, needs_standby and win.fence or 0, win.node, win.name)
+    return { now, fence, 'lost', reason, needs_standby and win_fence or 0, win_node, win_name }
   end
 end
 
@@ -49,36 +51,33 @@ local turn = now
 if hold > now then
   turn = hold
 elseif watched then
-  turn = win.lease
-elseif preference == 'sticky' and win and not own then
+  turn = tonumber(win_lease)
+elseif preference == 'sticky' and has_win and not own then
   turn = now + ttl - age
-elseif preference == 'vote' and not (own and win.term > now) then
-  local window, ballot, voter = tonumber(ARGV[15]), ARGV[16], node .. ':' .. ARGV[6]
-  local closes, best, leader = string.match(stored[5] or '', '^(%d+) (%d+) (.+)$')
+elseif preference == 'vote' and not (own and tonumber(win_term) > now) then
+  local voter = node .. ':' .. digits(attempt)
+  local closes, best, leader = string.match(vote or '', '^(%d+) (%d+) (.+)$')
   closes = tonumber(closes or now + window)
-  if not leader or (now < closes and tonumber(ballot) > tonumber(best)) then
+  if not leader or (now < closes and ballot > tonumber(best)) then
     leader = voter
-    stored[5] = digits(closes) .. ' ' .. ballot .. ' ' .. voter
-    set('vote', stored[5])
+    save(math.max(last_deadline(), closes), 'vote', digits(closes) .. ' ' .. digits(ballot) .. ' ' .. voter)
   end
   turn = leader == voter and closes or closes + window
 end
-if turn > now then return reply('wait', turn - now) end
+if turn > now then return { now, fence, 'wait', turn - now } end
 
+local due, due_period = '0', '0'
 if watched then
-  kind, due, period = 'heir', win.due, win.period
-elseif period == 0 then
-  due = 0
-else
-  local half = math.floor(period / 2)
-  if now > due + half then due = now - age end
-  if now > due + half then due = now end
-  due = due + period
+  kind, due, due_period = 'heir', win_due, win_period
+elseif period > 0 then
+  local anchor, half = has_win and tonumber(win_due) or 0, math.floor(period / 2)
+  if now > anchor + half then anchor = now - age end
+  if now > anchor + half then anchor = now end
+  due, due_period = digits(anchor + period), digits(period)
 end
 
-install({
-  fence = math.max(fence + 1, now), node = node, attempt = attempt, at = now,
-  term = math.max(now + ttl, win and win.term or 0), lease = kind == 'term' and 0 or now + ttl,
-  due = due, period = period, kind = kind, state = 'running', name = name,
-})
-return won()
+local at, ends = digits(now), digits(now + ttl)
+local term = has_win and tonumber(win_term) > now + ttl and win_term or ends
+install(fence < now and at or digits(fence + 1), node, digits(attempt), at, term,
+  kind == 'term' and '0' or ends, due, due_period, kind, 'running', name)
+return { now, fence, 'won', win_at, win_term, win_lease, win_due, win_period, win_kind }

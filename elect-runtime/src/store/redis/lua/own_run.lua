@@ -1,11 +1,15 @@
 -- Goes before renew and release, which send the caller's win and its ttl. It restores that win if the
 -- store has forgotten it, and ends the script unless the run is the caller's and has not ended.
 
-local mine, ttl = to_win(unpack(ARGV, 2, 12)), tonumber(ARGV[13])
-if fence <= mine.fence and (not win or win.fence < mine.fence) then
-  start_hold(ttl)
-  install(mine)
+local my_fence, my_node, my_attempt = string.match(ARGV[2], '^(%S+) (%S+) (%S+)')
+my_fence = tonumber(my_fence)
+
+if fence <= my_fence and win_fence < my_fence then
+  hold = math.max(hold, now + ARGV[3])
+  install(string.match(ARGV[2], PACKED_WIN))
+  save(last_deadline(), 'hold', digits(hold))
 end
 
-local is_mine = win and win.fence == mine.fence and win.node == mine.node and win.attempt == mine.attempt
-if not is_mine or has_ended(win) then return reply('refused') end
+if win_fence ~= my_fence or win_node ~= my_node or win_attempt ~= my_attempt or has_ended then
+  return { now, fence, 'refused' }
+end

@@ -6,30 +6,27 @@ local key = KEYS[1]
 local clock = redis.call('TIME')
 local now = clock[1] * 1000000 + clock[2]
 
+-- From 'win' on, these are a win's fields, in the order that they have when packed.
 local stored = redis.call('HMGET', key, 'v', 'fence', 'hold', 'archived', 'vote',
   'win', 'node', 'attempt', 'at', 'term', 'lease', 'due', 'period', 'kind', 'state', 'name')
-local exists = stored[1]
-if exists ~= '1' then
-  if exists and (tonumber(exists) or 0) > 1 and stored[2] then
-    return redis.error_reply('ELECTNEWER ' .. tonumber(exists))
-  elseif exists or redis.call('EXISTS', key) == 1 then
+local version, fence, hold, archived, vote,
+  win_fence, win_node, win_attempt, win_at, win_term, win_lease, win_due, win_period, win_kind, win_state, win_name
+  = unpack(stored)
+
+if version ~= '1' then
+  if version and (tonumber(version) or 0) > 1 and fence then
+    return redis.error_reply('ELECTNEWER ' .. tonumber(version))
+  elseif version or redis.call('EXISTS', key) == 1 then
     return redis.error_reply('ELECTFOREIGN hash')
   end
 end
 
-local function to_win(fence, node, attempt, at, term, lease, due, period, kind, state, name)
-  if not fence or fence == '0' then return nil end
-  return {
-    fence = tonumber(fence), node = node, attempt = tonumber(attempt), at = tonumber(at),
-    term = tonumber(term), lease = tonumber(lease), due = tonumber(due), period = tonumber(period),
-    kind = kind, state = state, name = name,
-  }
-end
-
-local fence = tonumber(stored[2]) or 0
-local hold = tonumber(stored[3]) or 0
-local win = to_win(unpack(stored, 6))
-if win and not (win.node and win.attempt and win.at and win.term and win.lease and win.due and win.period
-  and win.kind and win.state and win.name) then
+-- The other numbers stay text until they are needed, as converting them is much of a script's time.
+fence, hold, win_fence = tonumber(fence or 0), tonumber(hold or 0), tonumber(win_fence or 0)
+local has_win = win_fence ~= 0
+local is_whole = win_node and win_attempt and win_at and win_term and win_lease and win_due and win_period
+  and win_kind and win_state and win_name
+if not (fence and hold and win_fence) or (has_win and not is_whole) then
   return redis.error_reply('ELECTDAMAGED record')
 end
+local has_ended = win_state ~= 'running' and win_state ~= 'revoked'

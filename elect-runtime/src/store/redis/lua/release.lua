@@ -1,6 +1,5 @@
-local ending, age = ARGV[14], tonumber(ARGV[15])
+local ending, age = ARGV[4], ARGV[5]
 
-win.lease = math.max(now - age, win.at)
-set('state', ending)
-set('lease', digits(win.lease))
-return reply('done')
+win_lease = math.max(now - age, win_at)
+save(last_deadline(), 'state', ending, 'lease', digits(win_lease))
+return { now, fence, 'done' }

@@ -1,4 +1,6 @@
-if fence > mine.fence then return reply('refused') end
-if win.state == 'revoked' then return reply('revoked') end
-extend_lease(ttl)
-return reply('done')
+if fence > my_fence then return { now, fence, 'refused' } end
+if win_state == 'revoked' then return { now, fence, 'revoked' } end
+
+if win_kind ~= 'term' then win_lease = digits(now + ARGV[3]) end
+save(last_deadline(), 'lease', win_lease)
+return { now, fence, 'done' }

@@ -1,7 +1,7 @@
-if not win or win.fence ~= tonumber(ARGV[2]) or has_ended(win) or win.lease <= now then
-  return reply('refused')
+if win_fence ~= tonumber(ARGV[2]) or has_ended or tonumber(win_lease) <= now then
+  return { now, fence, 'refused' }
 end
 
--- Not through `set`: an operator does not know the job's retention, and must leave it as it is.
+-- Not through `save`: an operator does not know the job's retention, and must leave it as it is.
 redis.call('HSET', key, 'state', 'revoked')
-return reply('done')
+return { now, fence, 'done' }

@@ -1,19 +1,16 @@
-local node, attempt = ARGV[2], tonumber(ARGV[3])
+local node, attempt = ARGV[2], ARGV[3]
 
-if not win or win.node ~= node or win.attempt ~= attempt or has_ended(win) then
-  return reply('refused')
+if not has_win or win_node ~= node or win_attempt ~= attempt or has_ended then
+  return { now, fence, 'refused' }
 end
 
-local archived = tonumber(stored[4]) or 0
+fence, archived = fence + 1, tonumber(archived or 0)
 local slot = 'past:' .. (archived - 1) % HISTORY
-local packed = redis.call('HMGET', key, slot)[1] or ''
-local previous = to_win(string.match(packed, '^' .. string.rep('(%S+) ', 10) .. '(.*)$'))
-if previous then
-  set(slot, '')
-  set('archived', digits(archived - 1))
-  set_win(previous)
+local previous = redis.call('HMGET', key, slot)[1] or ''
+if previous == '' then
+  save(0, 'fence', digits(fence), 'win', '0')
 else
-  win = nil
-  set('win', '0')
+  local fields = set_win(string.match(previous, PACKED_WIN))
+  save(last_deadline(), 'fence', digits(fence), 'archived', digits(archived - 1), slot, '', unpack(fields))
 end
-return reply('done')
+return { now, fence, 'done' }

@@ -1,74 +1,59 @@
--- Follows record.lua in every script: the helpers that change the record and make the reply.
+-- Follows record.lua in every script: the helpers that change the record.
 
 local HISTORY = 20
+-- The name comes last, as it may have spaces.
+local PACKED_WIN = '^(%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (.*)$'
 
 -- Lua's own conversion keeps only 14 digits.
 local function digits(number)
   return string.format('%.0f', number)
 end
 
-local function has_ended(run)
-  return run.state ~= 'running' and run.state ~= 'revoked'
-end
-
-local changes = {}
-local function set(field, value)
-  local count = #changes
-  changes[count + 1], changes[count + 2] = field, value
-end
-
-local function set_win(new)
-  win = new
-  set('win', digits(new.fence)) set('node', new.node) set('attempt', digits(new.attempt))
-  set('at', digits(new.at)) set('term', digits(new.term)) set('lease', digits(new.lease))
-  set('due', digits(new.due)) set('period', digits(new.period))
-  set('kind', new.kind) set('state', new.state) set('name', new.name)
-end
-
-local function install(new)
-  if win then
-    local archived, packed = tonumber(stored[4]) or 0, table.concat(stored, ' ', 6)
-    set('past:' .. archived % HISTORY, packed)
-    set('archived', digits(archived + 1))
-    if win.state == 'finished' then set('success', packed) end
+-- Sets fields, and keeps the record for its retention after the deadline that it is given.
+local function save(deadline, ...)
+  local expiry = { 'PERSIST', key }
+  if ARGV[1] ~= '0' then
+    expiry = { 'PEXPIRE', key, digits(math.ceil((math.max(deadline, hold, now) - now) / 1000) + ARGV[1]) }
   end
-  if stored[5] and stored[5] ~= '' then
-    stored[5] = ''
-    set('vote', '')
+  if version then
+    -- Over maxmemory, Redis lets a script go on once it has written, and it allows this write.
+    redis.call(unpack(expiry))
+    return redis.call('HSET', key, ...)
   end
-  fence = new.fence
-  set('fence', digits(fence))
-  set_win(new)
-end
-
-local function start_hold(ttl)
-  hold = math.max(hold, now + ttl)
-  set('hold', digits(hold))
-end
-
-local function extend_lease(ttl)
-  if win.kind ~= 'term' then win.lease = now + ttl end
-  set('lease', digits(win.lease))
-end
-
-local function set_expiry()
-  if ARGV[1] == '0' then return redis.call('PERSIST', key) end
-  local deadline = math.max(now, hold, tonumber(string.match(stored[5] or '', '^%d+') or 0))
-  if win then deadline = math.max(deadline, win.term, win.lease, win.due) end
-  redis.call('PEXPIRE', key, digits(math.ceil((deadline - now) / 1000) + ARGV[1]))
-end
-
--- Writes what was set, and makes the reply.
-local function reply(...)
-  if #changes > 0 then
-    if exists then
-      -- Over maxmemory, Redis lets a script go on once it has written, and this write it allows.
-      set_expiry()
-      redis.call('HSET', key, unpack(changes))
-    else
-      redis.call('HSET', key, 'v', '1', unpack(changes))
-      set_expiry()
-    end
+  version = '1'
+  redis.call('HSET', key, 'v', version, ...)
+  if type(redis.pcall(unpack(expiry))) == 'table' then
+    -- A script that fails keeps its writes, so take back any win before failing.
+    redis.call('HSET', key, 'win', '0')
+    redis.call(unpack(expiry))
   end
-  return { now, fence, ... }
+end
+
+local function last_deadline()
+  return has_win and math.max(win_term, win_lease, win_due) or 0
+end
+
+-- Makes a win the latest, and returns its fields for `save`.
+local function set_win(new_fence, ...)
+  has_win, has_ended, win_fence = true, false, tonumber(new_fence)
+  win_node, win_attempt, win_at, win_term, win_lease, win_due, win_period, win_kind, win_state, win_name = ...
+  return {
+    'win', new_fence, 'node', win_node, 'attempt', win_attempt, 'at', win_at, 'term', win_term,
+    'lease', win_lease, 'due', win_due, 'period', win_period, 'kind', win_kind, 'state', win_state,
+    'name', win_name,
+  }
+end
+
+-- Saves a win, given as text, and moves the one before it into the history.
+local function install(new_fence, ...)
+  local packed, succeeded = has_win and table.concat(stored, ' ', 6), win_state == 'finished'
+  local fields = set_win(new_fence, ...)
+  fence = win_fence
+  if vote and vote ~= '' then fields[#fields + 1], fields[#fields + 2] = 'vote', '' end
+  if not packed then return save(last_deadline(), 'fence', new_fence, unpack(fields)) end
+
+  if succeeded then fields[#fields + 1], fields[#fields + 2] = 'success', packed end
+  archived = tonumber(archived or 0)
+  save(last_deadline(), 'fence', new_fence, 'archived', digits(archived + 1),
+    'past:' .. archived % HISTORY, packed, unpack(fields))
 end
