@@ -9,7 +9,14 @@ use std::process::Command;
 
 use elect_harness::Server;
 
-const PARTS: [&str; 5] = ["speed", "1000-runs", "10000-runs", "keys", "electors"];
+const PARTS: [&str; 6] = [
+    "speed",
+    "1000-runs",
+    "10000-runs",
+    "10000-at-once",
+    "keys",
+    "electors",
+];
 
 // One worker, as Redis needs a core too.
 #[tokio::main(worker_threads = 1)]
@@ -33,8 +40,9 @@ async fn main() {
     let measured = tokio::spawn(async move {
         match part.as_str() {
             "speed" => speed::compare(&server).await,
-            "1000-runs" => scale::concurrent_runs(&server, 1000).await,
-            "10000-runs" => scale::concurrent_runs(&server, 10_000).await,
+            "1000-runs" => scale::concurrent_runs(&server, 1000, 1).await,
+            "10000-runs" => scale::concurrent_runs(&server, 10_000, 10).await,
+            "10000-at-once" => scale::concurrent_runs(&server, 10_000, 10_000).await,
             "keys" => scale::distinct_keys(&server).await,
             "electors" => scale::contending_electors(&server).await,
             _ => panic!("the parts are {PARTS:?}"),

@@ -7,7 +7,7 @@ use elect_harness::Server;
 use elect_runtime::{Elector, Error, Job, init, single_node};
 use tokio::sync::Barrier;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, sleep_until};
 
 fn field(text: &str, name: &str) -> u64 {
     let value = text
@@ -33,7 +33,7 @@ async fn hold_for(id: u64, length: Duration) -> Result<Option<()>, Error> {
     Ok(Some(()))
 }
 
-pub async fn concurrent_runs(server: &Server, count: u64) {
+pub async fn concurrent_runs(server: &Server, count: u64, per_millisecond: u64) {
     init(Elector::builder().url(server.url()).build().unwrap()).unwrap();
     // Long enough to renew, so that both connections are open.
     hold_for(count, Duration::from_secs(2)).await.unwrap();
@@ -41,9 +41,13 @@ pub async fn concurrent_runs(server: &Server, count: u64) {
     let (memory_before, threads_before, connections_before) =
         (own("VmRSS:"), own("Threads:"), connections());
 
-    let runs: JoinSet<_> = (0..count)
-        .map(|id| hold_for(id, Duration::from_secs(30)))
-        .collect();
+    let (mut runs, began) = (JoinSet::new(), Instant::now());
+    for id in 0..count {
+        if id % per_millisecond == 0 {
+            sleep_until(began + Duration::from_millis(id / per_millisecond)).await;
+        }
+        runs.spawn(hold_for(id, Duration::from_secs(30)));
+    }
     let (mut memory, mut threads, mut most_connections) = (0, 0, 0);
     for _ in 0..29 {
         sleep(Duration::from_secs(1)).await;
@@ -58,7 +62,7 @@ pub async fn concurrent_runs(server: &Server, count: u64) {
         .filter(|run| !matches!(run, Ok(Some(()))))
         .count();
     println!(
-        "- {count} concurrent runs: {failed} failed or lost their lease; threads {threads_before} to {threads}; \
+        "- {count} concurrent runs, {per_millisecond} started per ms: {failed} failed or lost their lease; threads {threads_before} to {threads}; \
          connections {connections_before} to {most_connections}; {} bytes of memory per run, with its task",
         (memory - memory_before) * 1024 / count
     );

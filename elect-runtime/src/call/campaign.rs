@@ -18,15 +18,7 @@ pub(crate) enum Decision {
 
 pub(crate) async fn campaign(call: &Arc<Call>, kind: Kind) -> Result<Decision, Error> {
     let started = Instant::now();
-    let candidate = lock(&call.elector.memory).candidate(&call.elector, kind, started);
-    let election = Election::new(candidate, call.options, started);
-    let decision = Campaign {
-        call,
-        election,
-        watching: None,
-    }
-    .decide()
-    .await;
+    let decision = Campaign::new(call, kind, started).decide().await;
     match &decision {
         Ok(Decision::Won(win, _)) => call.subject().won(win, started.elapsed()),
         Ok(Decision::Lost(skip)) => call.subject().skipped(skip, started.elapsed()),
@@ -42,8 +34,17 @@ struct Campaign<'a> {
     watching: Option<u64>,
 }
 
-impl Campaign<'_> {
-    async fn decide(mut self) -> Result<Decision, Error> {
+impl<'a> Campaign<'a> {
+    fn new(call: &'a Arc<Call>, kind: Kind, now: Instant) -> Self {
+        let candidate = lock(&call.elector.memory).candidate(&call.elector, kind, now);
+        Self {
+            call,
+            election: Election::new(candidate, call.options, now),
+            watching: None,
+        }
+    }
+
+    async fn decide(&mut self) -> Result<Decision, Error> {
         let (call, elector) = (self.call, &self.call.elector);
         // Shutdown ends a pause, but not a request: others may have lost to that one already.
         while !elector.shutdown.begun.is_cancelled() {

@@ -160,7 +160,10 @@ pub(super) fn probe(place: &Place) -> Request {
 }
 
 pub(crate) fn decode_reply(operation: &Operation, answer: Value) -> Result<Reply, StoreError> {
-    reply(operation, &mut Fields::of(answer)).ok_or_else(damaged)
+    let Value::BulkString(bytes) = answer else {
+        return Err(damaged());
+    };
+    reply(operation, &bytes).ok_or_else(damaged)
 }
 
 pub(crate) fn decode_record(answer: Value) -> Result<(Record, Micros), StoreError> {
@@ -201,30 +204,44 @@ impl Fields {
     }
 }
 
-fn reply(operation: &Operation, fields: &mut Fields) -> Option<Reply> {
-    let (now, fence) = (fields.next()?, fields.next()?);
-    let verdict = match (fields.text()?.as_str(), operation) {
-        ("won", Operation::Acquire(claim)) => Verdict::Won(Win {
-            fence,
-            node: claim.node.clone(),
-            attempt: claim.attempt,
-            at: fields.next()?,
-            term: fields.next()?,
-            lease: fields.next()?,
-            due: fields.next()?,
-            period: fields.next()?,
-            kind: named(&KINDS, kind_name, &fields.text()?)?,
-            state: State::Running,
-        }),
+fn reply(operation: &Operation, bytes: &[u8]) -> Option<Reply> {
+    #[expect(
+        clippy::cast_possible_truncation,
+        clippy::cast_sign_loss,
+        reason = "they are whole numbers"
+    )]
+    let number = |double: &[u8; 8]| f64::from_be_bytes(*double) as u64;
+    let (now, rest) = bytes.split_first_chunk()?;
+    let (fence, rest) = rest.split_first_chunk()?;
+    let (now, fence, text) = (number(now), number(fence), str::from_utf8(rest).ok()?);
+    let (verdict, details) = text.split_once(' ').unwrap_or((text, ""));
+    let verdict = match (verdict, operation) {
+        ("won", Operation::Acquire(claim)) => {
+            let [at, term, lease, due, period, kind] = words(details)?;
+            Verdict::Won(Win {
+                fence,
+                node: claim.node.clone(),
+                attempt: claim.attempt,
+                at: at.parse().ok()?,
+                term: term.parse().ok()?,
+                lease: lease.parse().ok()?,
+                due: due.parse().ok()?,
+                period: period.parse().ok()?,
+                kind: named(&KINDS, kind_name, kind)?,
+                state: State::Running,
+            })
+        }
         ("lost", _) => {
-            let reason = named(&SKIP_REASONS, SkipReason::label, &fields.text()?)?;
-            let unfinished = Some(fields.next()?).filter(|fence| *fence > 0);
+            let [reason, unfinished, node, name] = words(details)?;
             Verdict::Lost {
-                skip: Skip::to(Node::new(&fields.text()?, &fields.text()?), reason),
-                unfinished,
+                skip: Skip::to(
+                    Node::new(node, name),
+                    named(&SKIP_REASONS, SkipReason::label, reason)?,
+                ),
+                unfinished: Some(unfinished.parse().ok()?).filter(|fence| *fence > 0),
             }
         }
-        ("wait", _) => Verdict::Wait(fields.next()?),
+        ("wait", _) => Verdict::Wait(details.parse().ok()?),
         ("late", _) => Verdict::Late,
         ("done", _) => Verdict::Done,
         ("refused", _) => Verdict::Refused,
@@ -238,6 +255,16 @@ fn reply(operation: &Operation, fields: &mut Fields) -> Option<Reply> {
     })
 }
 
+/// Splits at spaces. The last word keeps any that remain.
+fn words<const COUNT: usize>(text: &str) -> Option<[&str; COUNT]> {
+    let mut pieces = text.splitn(COUNT, ' ');
+    let mut words = [""; COUNT];
+    for word in &mut words {
+        *word = pieces.next()?;
+    }
+    Some(words)
+}
+
 fn record(fields: &mut Fields) -> Option<(Record, Micros)> {
     let (now, fence, hold) = (fields.next()?, fields.next()?, fields.next()?);
     let mut record = Record {
@@ -247,11 +274,11 @@ fn record(fields: &mut Fields) -> Option<(Record, Micros)> {
     };
     let (vote, win, success) = (fields.text()?, fields.text()?, fields.text()?);
     if !vote.is_empty() {
-        let mut words = vote.splitn(3, ' ');
+        let [closes, ballot, leader] = words(&vote)?;
         record.vote = Some(Vote {
-            closes: words.next()?.parse().ok()?,
-            ballot: words.next()?.parse().ok()?,
-            leader: words.next()?.into(),
+            closes: closes.parse().ok()?,
+            ballot: ballot.parse().ok()?,
+            leader: leader.into(),
         });
     }
     if !win.is_empty() {
@@ -297,7 +324,7 @@ fn unpack(packed: &str) -> Option<Win> {
         kind,
         state,
         name,
-    ] = packed.splitn(11, ' ').collect::<Vec<_>>().try_into().ok()?;
+    ] = words(packed)?;
     Some(Win {
         fence: fence.parse().ok()?,
         node: Node::new(node, name),

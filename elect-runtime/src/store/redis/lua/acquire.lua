@@ -3,7 +3,7 @@ local attempt, ttl, age, sent, patience, seen_fence, hold_if_missing, period, wa
   = struct.unpack('>ddddddddddd', ARGV[2])
 local node, name, kind, preference = ARGV[3], ARGV[4], ARGV[5], ARGV[6]
 
-if now > sent + patience then return { now, fence, 'late' } end
+if now > sent + patience then return reply('late') end
 
 if seen_fence > fence or (hold_if_missing == 1 and not version) then
   hold, fence = math.max(hold, now + ttl), math.max(fence, seen_fence)
@@ -24,7 +24,7 @@ if has_win then
   if own and win_state == 'running' and win_fence == fence and tonumber(win_attempt) == attempt then
     if win_kind ~= 'term' then win_lease = digits(now + ttl) end
     save(last_deadline(), 'lease', win_lease)
-    return { now, fence, 'won', win_at, win_term, win_lease, win_due, win_period, win_kind }
+    return reply('won', win_at, win_term, win_lease, win_due, win_period, win_kind)
   end
 
   local needs_standby = win_kind == 'takeover'
@@ -43,7 +43,7 @@ if has_win then
     reason = 'term_open'
   end
   if reason then
-    return { now, fence, 'lost', reason, needs_standby and win_fence or 0, win_node, win_name }
+    return reply('lost', reason, needs_standby and stored[6] or '0', win_node, win_name)
   end
 end
 
@@ -64,7 +64,7 @@ elseif preference == 'vote' and not (own and tonumber(win_term) > now) then
   end
   turn = leader == voter and closes or closes + window
 end
-if turn > now then return { now, fence, 'wait', turn - now } end
+if turn > now then return reply('wait', digits(turn - now)) end
 
 local due, due_period = '0', '0'
 if watched then
@@ -80,4 +80,4 @@ local at, ends = digits(now), digits(now + ttl)
 local term = has_win and tonumber(win_term) > now + ttl and win_term or ends
 install(fence < now and at or digits(fence + 1), node, digits(attempt), at, term,
   kind == 'term' and '0' or ends, due, due_period, kind, 'running', name)
-return { now, fence, 'won', win_at, win_term, win_lease, win_due, win_period, win_kind }
+return reply('won', win_at, win_term, win_lease, win_due, win_period, win_kind)

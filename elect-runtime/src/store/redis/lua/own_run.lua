@@ -11,5 +11,5 @@ if fence <= my_fence and win_fence < my_fence then
 end
 
 if win_fence ~= my_fence or win_node ~= my_node or win_attempt ~= my_attempt or has_ended then
-  return { now, fence, 'refused' }
+  return reply('refused')
 end

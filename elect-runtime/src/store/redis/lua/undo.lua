@@ -1,7 +1,7 @@
 local node, attempt = ARGV[2], ARGV[3]
 
 if not has_win or win_node ~= node or win_attempt ~= attempt or has_ended then
-  return { now, fence, 'refused' }
+  return reply('refused')
 end
 
 fence, archived = fence + 1, tonumber(archived or 0)
@@ -13,4 +13,4 @@ else
   local fields = set_win(string.match(previous, PACKED_WIN))
   save(last_deadline(), 'fence', digits(fence), 'archived', digits(archived - 1), slot, '', unpack(fields))
 end
-return { now, fence, 'done' }
+return reply('done')

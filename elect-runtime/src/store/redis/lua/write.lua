@@ -1,4 +1,4 @@
--- Follows record.lua in every script: the helpers that change the record.
+-- Follows record.lua in every script: the helpers that change the record and make the reply.
 
 local HISTORY = 20
 -- The name comes last, as it may have spaces.
@@ -7,6 +7,11 @@ local PACKED_WIN = '^(%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+) (%S+)
 -- Lua's own conversion keeps only 14 digits.
 local function digits(number)
   return string.format('%.0f', number)
+end
+
+-- One string, which both ends handle faster than an array: two doubles, and then words.
+local function reply(...)
+  return struct.pack('>ddc0', now, fence, table.concat({ ... }, ' '))
 end
 
 -- Sets fields, and keeps the record for its retention after the deadline that it is given.
