@@ -27,7 +27,10 @@ impl Renewal {
             ttl: micros(call.options.ttl),
         };
         let stop = CancellationToken::new();
-        let task = Box::pin(tend(call.clone(), run.clone(), renewal, stop.clone()));
+        let task = {
+            let (call, run, stop) = (call.clone(), run.clone(), stop.clone());
+            Box::pin(async move { tend(&call, &run, &renewal, &stop).await })
+        };
         Self {
             _postponed: call.elector.store.spawn_idle(idle_until, task),
             _stop: stop.drop_guard(),
@@ -35,9 +38,9 @@ impl Renewal {
     }
 }
 
-async fn tend(call: Arc<Call>, run: Run, renewal: Operation, stop: CancellationToken) {
+async fn tend(call: &Call, run: &Run, renewal: &Operation, stop: &CancellationToken) {
     // A timed-out body may be blocking its thread, so it keeps its lease until it is dropped.
-    let both = async { tokio::join!(keep_lease(&call, &run, &renewal), enforce_timeout(&run)) };
+    let both = async { tokio::join!(keep_lease(call, run, renewal), enforce_timeout(run)) };
     tokio::select! {
         biased;
         () = stop.cancelled() => {}

@@ -148,7 +148,8 @@ impl Elector {
             } else {
                 Kind::Run
             };
-            match call::campaign(&call, kind).await? {
+            // Boxed, so that a long run does not keep the room that its election needed.
+            match Box::pin(call::campaign(&call, kind)).await? {
                 Decision::Won(win, lease) => call::serve(call, win, lease, body, is_err)
                     .await
                     .map(Outcome::Ran),

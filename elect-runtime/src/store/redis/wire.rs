@@ -26,10 +26,10 @@ macro_rules! script {
     }};
 }
 
-static ACQUIRE: Script = script!("record", "write", "acquire");
-static RENEW: Script = script!("record", "write", "own_run", "renew");
-static RELEASE: Script = script!("record", "write", "own_run", "release");
-static UNDO: Script = script!("record", "write", "undo");
+static ACQUIRE: Script = script!("record", "write", "acquire", "install", "win");
+static RENEW: Script = script!("record", "write", "install", "own_run", "renew");
+static RELEASE: Script = script!("record", "write", "install", "own_run", "release");
+static UNDO: Script = script!("record", "write", "install", "undo");
 #[cfg(any(feature = "cli", test))]
 static REVOKE: Script = script!("record", "write", "revoke");
 static READ: Script = script!("record", "write", "read");
