@@ -51,10 +51,7 @@ async fn tick(fleet: &[Elector]) -> Result<Option<Elector>, Error> {
         match outcome? {
             Outcome::Skipped(skip) => println!("    {} skipped: {skip}", node.node()),
             Outcome::Ran(invoices) => {
-                println!(
-                    "  * {} ran the job, and sent {invoices} invoices",
-                    node.node()
-                );
+                println!("  * {} ran the job, and sent {invoices} invoices", node.node());
                 winner = Some(node);
             }
         }

@@ -65,9 +65,7 @@ async fn main() -> anyhow::Result<()> {
     });
 
     let app = Router::new().route("/", get(holder)).with_state(elector);
-    axum::serve(listener, app)
-        .with_graceful_shutdown(shutdown)
-        .await?;
+    axum::serve(listener, app).with_graceful_shutdown(shutdown).await?;
     println!("shut down");
     Ok(())
 }

@@ -47,12 +47,8 @@ fn compiler() -> String {
 }
 
 fn sources(directory: &Path) -> Vec<PathBuf> {
-    let paths = fs::read_dir(directory)
-        .unwrap()
-        .map(|entry| entry.unwrap().path());
-    let sources: Vec<_> = paths
-        .filter(|path| path.extension() == Some("rs".as_ref()))
-        .collect();
+    let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    let sources: Vec<_> = paths.filter(|path| path.extension() == Some("rs".as_ref())).collect();
     assert!(!sources.is_empty(), "no cases in {}", directory.display());
     sources
 }
@@ -73,26 +69,16 @@ fn record_snapshots() -> PathBuf {
         .env(CASES_TO_RECORD, &copies)
         .output()
         .unwrap();
-    assert!(
-        child.status.success(),
-        "{}",
-        String::from_utf8_lossy(&child.stderr)
-    );
+    assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stderr));
     copies
 }
 
 fn assert_one_error_per_comment(source: &Path) {
     let code = fs::read_to_string(source).unwrap();
     let output = fs::read_to_string(source.with_extension("stderr")).unwrap();
-    let mut errors: Vec<_> = output
-        .lines()
-        .filter(|line| line.starts_with("error"))
-        .collect();
+    let mut errors: Vec<_> = output.lines().filter(|line| line.starts_with("error")).collect();
 
-    for expected in code
-        .lines()
-        .filter_map(|line| line.trim().strip_prefix("//~ "))
-    {
+    for expected in code.lines().filter_map(|line| line.trim().strip_prefix("//~ ")) {
         let found = errors.iter().position(|error| error.contains(expected));
         errors.remove(found.unwrap_or_else(|| panic!("no error says {expected:?}:\n{output}")));
     }

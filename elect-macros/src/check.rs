@@ -82,11 +82,7 @@ fn key(options: &Options, function: &Function) -> Result<Key> {
             paths.into_iter().map(resolve).collect()
         })
         .map_err(|message| setting.bad_value(message))?;
-    Ok(Key {
-        template,
-        span,
-        values,
-    })
+    Ok(Key { template, span, values })
 }
 
 fn flag(setting: &Setting) -> Result<bool> {

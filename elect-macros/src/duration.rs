@@ -67,26 +67,20 @@ fn from_text(name: Name, text: &str) -> std::result::Result<Duration, String> {
         ));
     }
     // humantime reads "5M" as five months, which would silently stop a job meant for five minutes.
-    if text
-        .split(|c: char| !c.is_alphabetic())
-        .any(|unit| unit == "M")
-    {
+    if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err("`M` is ambiguous: write `m` for minutes, or `months`".into());
     }
     // humantime panics when a sum of parts carries over `u64::MAX` seconds.
-    panic::catch_unwind(|| humantime::parse_duration(text))
-        .unwrap_or(Ok(Duration::MAX))
-        .map_err(|error| {
+    panic::catch_unwind(|| humantime::parse_duration(text)).unwrap_or(Ok(Duration::MAX)).map_err(
+        |error| {
             let example = name.example();
             format!("{text:?} is not a duration: {error}; write it like `{example}`")
-        })
+        },
+    )
 }
 
 fn negative(name: Name) -> String {
-    format!(
-        "`{name}` cannot be negative: write it like `{}`",
-        name.example()
-    )
+    format!("`{name}` cannot be negative: write it like `{}`", name.example())
 }
 
 /// Whether this is made of literals alone, like `5 * 60`.

@@ -28,11 +28,7 @@ use crate::rules::Length;
 //         }).await
 //     }
 pub fn function(function: &Function, options: &Checked) -> TokenStream {
-    let Function {
-        head,
-        inner_attributes,
-        ..
-    } = function;
+    let Function { head, inner_attributes, .. } = function;
     let mut body = election(function, options);
     if let Some(pin) = &function.boxed_by {
         body = quote!(#pin(async move { #body }));
@@ -56,10 +52,8 @@ pub fn error(error: &Error, item: TokenStream) -> TokenStream {
 }
 
 fn election(function: &Function, options: &Checked) -> TokenStream {
-    let runtime = options
-        .runtime
-        .as_ref()
-        .map_or(quote!(::elect_runtime), ToTokens::to_token_stream);
+    let runtime =
+        options.runtime.as_ref().map_or(quote!(::elect_runtime), ToTokens::to_token_stream);
     let site = site(function, &options.key);
     let job = job(options);
     let elector = elector(options.elector);
@@ -108,11 +102,7 @@ fn site(function: &Function, key: &Key) -> TokenStream {
 }
 
 fn job(options: &Checked) -> TokenStream {
-    let Key {
-        template,
-        span,
-        values,
-    } = &options.key;
+    let Key { template, span, values } = &options.key;
     let new = if values.is_empty() {
         quote!(__elect::Job::new(#template))
     } else {
@@ -134,9 +124,8 @@ fn job(options: &Checked) -> TokenStream {
     let choices = &options.choices;
     let sticky = choices.sticky.then(|| quote!(.sticky()));
     let takeover = choices.takeover.then(|| quote!(.takeover()));
-    let finish = choices
-        .finish_on_lease_lost
-        .then(|| quote!(.on_lease_lost(__elect::OnLeaseLost::Finish)));
+    let finish =
+        choices.finish_on_lease_lost.then(|| quote!(.on_lease_lost(__elect::OnLeaseLost::Finish)));
 
     // Two statements: `&dyn Display` is not `Send`, and a duration's expression may await.
     quote_spanned! {Span::mixed_site()=>
@@ -163,10 +152,7 @@ fn conversions(function: &Function, map_err: Option<&Expr>) -> TokenStream {
     );
 
     // The compiler blames the witness, so stretch it from the type's first token to its last.
-    let mut spans = function
-        .output_tokens()
-        .into_iter()
-        .map(|token| generated_at(token.span()));
+    let mut spans = function.output_tokens().into_iter().map(|token| generated_at(token.span()));
     let first = spans.next().unwrap_or_else(Span::mixed_site);
     let last = spans.last().unwrap_or(first);
     let borrow = quote_spanned!(first=> &);
@@ -188,9 +174,7 @@ fn nested_statements(function: &Function) -> TokenStream {
 /// With the user's own brace tokens, lints and errors treat the block as theirs.
 fn in_own_braces(function: &Function, content: &TokenStream) -> TokenStream {
     let mut block = TokenStream::new();
-    function
-        .braces
-        .surround(&mut block, |inside| content.to_tokens(inside));
+    function.braces.surround(&mut block, |inside| content.to_tokens(inside));
     block
 }
 

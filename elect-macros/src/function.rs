@@ -29,17 +29,13 @@ pub struct Function {
 impl Parse for Function {
     fn parse(input: ParseStream) -> Result<Self> {
         let attributes = input.call(Attribute::parse_outer)?;
-        if let Some(again) = attributes
-            .iter()
-            .find(|attribute| is_single_node(attribute))
-        {
+        if let Some(again) = attributes.iter().find(|attribute| is_single_node(attribute)) {
             let message = "`#[single_node]` is applied twice: put all the options in one";
             return Err(Error::new_spanned(again, message));
         }
         let visibility: Visibility = input.parse()?;
-        let signature: Signature = input
-            .parse()
-            .map_err(|_| Error::new(Span::call_site(), NOT_A_FUNCTION))?;
+        let signature: Signature =
+            input.parse().map_err(|_| Error::new(Span::call_site(), NOT_A_FUNCTION))?;
         if input.peek(Token![;]) {
             let message = "`#[single_node]` needs a body to guard: move it to each implementation \
                            of this function";
@@ -101,12 +97,7 @@ fn unbox(body: TokenStream) -> Option<(Expr, TokenStream)> {
     let (Expr::Path(callee), Some(Expr::Async(future))) = (&*call.func, call.args.first()) else {
         return None;
     };
-    let names: Vec<_> = callee
-        .path
-        .segments
-        .iter()
-        .map(|segment| &segment.ident)
-        .collect();
+    let names: Vec<_> = callee.path.segments.iter().map(|segment| &segment.ident).collect();
     let is_box_pin = matches!(names[..], [.., owner, name] if owner == "Box" && name == "pin");
     let statements = &future.block.stmts;
     (is_box_pin && call.args.len() == 1 && future.capture.is_some())

@@ -35,9 +35,7 @@ fn check_text(key: &str) -> Result<(), String> {
     }
     if key.len() > MAX_BYTES {
         let bytes = key.len();
-        return Err(format!(
-            "the key is {bytes} bytes long: shorten it to at most {MAX_BYTES}"
-        ));
+        return Err(format!("the key is {bytes} bytes long: shorten it to at most {MAX_BYTES}"));
     }
     match key.chars().find(|c| c.is_whitespace() || c.is_control()) {
         Some(found) => Err(format!(

@@ -94,10 +94,8 @@ impl Parse for Setting {
     fn parse(input: ParseStream) -> Result<Self> {
         let (name, ident) = parse_name(input)?;
         let needs_value = || {
-            let message = format!(
-                "`{name}` needs `=` and a value: write it like `{}`",
-                name.example()
-            );
+            let message =
+                format!("`{name}` needs `=` and a value: write it like `{}`", name.example());
             Error::new(ident.span(), message)
         };
 
@@ -110,11 +108,7 @@ impl Parse for Setting {
         } else {
             return Err(needs_value());
         };
-        Ok(Self {
-            name,
-            value,
-            tokens,
-        })
+        Ok(Self { name, value, tokens })
     }
 }
 
@@ -128,10 +122,7 @@ fn parse_name(input: ParseStream) -> Result<(Name, Ident)> {
     let valid = || Name::ALL.map(|name| format!("`{name}`")).join(", ");
     let ident = Ident::parse_any(input)
         .map_err(|error| Error::new(error.span(), format!("expected one of {}", valid())))?;
-    match Name::ALL
-        .into_iter()
-        .find(|name| ident.unraw() == name.as_str())
-    {
+    match Name::ALL.into_iter().find(|name| ident.unraw() == name.as_str()) {
         Some(name) => Ok((name, ident)),
         None => Err(Error::new(
             ident.span(),

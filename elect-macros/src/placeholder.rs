@@ -17,9 +17,7 @@ pub fn resolve(path: &str, signature: &Signature, key: Span) -> Result<TokenStre
     // The parameter's own hygiene finds it even when the key comes from another macro.
     let mut parameter = parameter.clone();
     parameter.set_span(parameter.span().located_at(key));
-    let fields = segments
-        .map(|segment| field(segment, key))
-        .collect::<Result<Vec<_>, _>>()?;
+    let fields = segments.map(|segment| field(segment, key)).collect::<Result<Vec<_>, _>>()?;
     Ok(quote_spanned!(key=> #parameter #(.#fields)*))
 }
 
@@ -73,11 +71,9 @@ fn bindings(pattern: &Pat) -> Vec<Ident> {
         Pat::Paren(paren) => bindings(&paren.pat),
         Pat::Reference(reference) => bindings(&reference.pat),
         Pat::Slice(slice) => slice.elems.iter().flat_map(bindings).collect(),
-        Pat::Struct(record) => record
-            .fields
-            .iter()
-            .flat_map(|field| bindings(&field.pat))
-            .collect(),
+        Pat::Struct(record) => {
+            record.fields.iter().flat_map(|field| bindings(&field.pat)).collect()
+        }
         Pat::Tuple(tuple) => tuple.elems.iter().flat_map(bindings).collect(),
         Pat::TupleStruct(tuple) => tuple.elems.iter().flat_map(bindings).collect(),
         _ => Vec::new(),

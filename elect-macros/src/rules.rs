@@ -30,19 +30,11 @@ pub struct Choices {
 }
 
 pub fn check_range(name: Name, length: Duration) -> Result<(), String> {
-    let (min_millis, max_days) = if name == Name::Ttl {
-        (100, 30)
-    } else {
-        (1, 366)
-    };
+    let (min_millis, max_days) = if name == Name::Ttl { (100, 30) } else { (1, 366) };
     if length < Duration::from_millis(min_millis) {
-        Err(format!(
-            "`{name}` is too short: write at least \"{min_millis}ms\""
-        ))
+        Err(format!("`{name}` is too short: write at least \"{min_millis}ms\""))
     } else if length > Duration::from_secs(max_days * DAY_IN_SECONDS) {
-        Err(format!(
-            "`{name}` is too long: write at most \"{max_days}days\""
-        ))
+        Err(format!("`{name}` is too long: write at most \"{max_days}days\""))
     } else {
         Ok(())
     }

@@ -33,9 +33,8 @@ fn assert_both_outcomes(accepted: usize) {
 /// Joins up to `most` of the `|`-separated pieces.
 fn mix(rng: &mut Rng, pieces: &str, most: usize, separator: &str) -> String {
     let pieces: Vec<_> = pieces.split('|').collect();
-    let picked: Vec<_> = (0..rng.usize(..=most))
-        .map(|_| pieces[rng.usize(..pieces.len())])
-        .collect();
+    let picked: Vec<_> =
+        (0..rng.usize(..=most)).map(|_| pieces[rng.usize(..pieces.len())]).collect();
     picked.join(separator)
 }
 
@@ -85,8 +84,5 @@ fn any_tokens_as_options() {
 fn a_sum_that_carries_past_the_largest_duration_is_too_long() {
     let options = quote!(key = "a", ttl = "18446744073709551615s 1000ms");
     let error = crate::transform(options, quote! { async fn job() {} }).unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "`ttl` is too long: write at most \"30days\""
-    );
+    assert_eq!(error.to_string(), "`ttl` is too long: write at most \"30days\"");
 }

@@ -55,15 +55,11 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn config(reason: impl Into<String>) -> Self {
-        Self::Config {
-            reason: reason.into(),
-        }
+        Self::Config { reason: reason.into() }
     }
 
     pub(crate) fn invalid_job(reason: impl Into<String>) -> Self {
-        Self::InvalidJob {
-            reason: reason.into(),
-        }
+        Self::InvalidJob { reason: reason.into() }
     }
 }
 

@@ -60,15 +60,9 @@ impl Job {
     pub fn from_template(template: &'static str, values: &[&dyn Display]) -> Self {
         let job = match key::fill(template, values) {
             Ok(key) => Self::new(key),
-            Err(reason) => Self {
-                key_check: Err(reason),
-                ..Self::new(template)
-            },
+            Err(reason) => Self { key_check: Err(reason), ..Self::new(template) },
         };
-        Self {
-            template: Some(template),
-            ..job
-        }
+        Self { template: Some(template), ..job }
     }
 
     /// The key, with its placeholders filled.
@@ -132,10 +126,7 @@ impl Job {
     }
 
     pub(crate) fn check(&self) -> Result<(), Error> {
-        self.key_check
-            .clone()
-            .and_then(|()| self.options.check())
-            .map_err(Error::invalid_job)
+        self.key_check.clone().and_then(|()| self.options.check()).map_err(Error::invalid_job)
     }
 
     pub(crate) fn has_literal_key(&self) -> bool {

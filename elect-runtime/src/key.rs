@@ -56,14 +56,9 @@ fn check_text(what: &str, text: &str, max_bytes: usize) -> Result<(), String> {
     if text.is_empty() {
         Err(format!("the {what} is empty"))
     } else if text.len() > max_bytes {
-        Err(format!(
-            "the {what} is {} bytes long, and the limit is {max_bytes}",
-            text.len()
-        ))
+        Err(format!("the {what} is {} bytes long, and the limit is {max_bytes}", text.len()))
     } else if text.contains(is_invisible) {
-        Err(format!(
-            "the {what} {text:?} has white space or a control character"
-        ))
+        Err(format!("the {what} {text:?} has white space or a control character"))
     } else {
         Ok(())
     }
@@ -94,9 +89,7 @@ fn split_at_placeholders(template: &str) -> Result<Vec<&str>, String> {
             return Err(ill_formed());
         }
         if pieces.len() > 1 && pieces.last().is_some_and(|between| !between.contains(':')) {
-            return Err(format!(
-                "the key {template:?} needs a `:` between its placeholders"
-            ));
+            return Err(format!("the key {template:?} needs a `:` between its placeholders"));
         }
         pieces.push(piece);
     }
@@ -123,9 +116,7 @@ impl Write for Escaping<'_> {
         for c in value.chars() {
             if is_invisible(c) || matches!(c, '%' | ':' | '{' | '}') {
                 self.0.extend(
-                    c.encode_utf8(&mut [0; 4])
-                        .bytes()
-                        .map(percent_encoding::percent_encode_byte),
+                    c.encode_utf8(&mut [0; 4]).bytes().map(percent_encoding::percent_encode_byte),
                 );
             } else {
                 self.0.push(c);

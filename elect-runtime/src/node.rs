@@ -20,10 +20,7 @@ pub struct Node {
 
 impl Node {
     pub(crate) fn new(id: &str, name: &str) -> Self {
-        Self {
-            id: id.into(),
-            name: name.into(),
-        }
+        Self { id: id.into(), name: name.into() }
     }
 
     /// The node's identity: a UUID made when its elector was built.

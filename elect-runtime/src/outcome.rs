@@ -72,16 +72,10 @@ pub enum SkipReason {
 }
 
 impl Skip {
-    pub(crate) const SHUTTING_DOWN: Self = Self {
-        reason: SkipReason::ShuttingDown,
-        holder: None,
-    };
+    pub(crate) const SHUTTING_DOWN: Self = Self { reason: SkipReason::ShuttingDown, holder: None };
 
     pub(crate) fn to(holder: Node, reason: SkipReason) -> Self {
-        Self {
-            reason,
-            holder: Some(holder),
-        }
+        Self { reason, holder: Some(holder) }
     }
 
     /// The rule that made the call lose.

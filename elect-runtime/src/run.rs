@@ -102,10 +102,7 @@ impl Run {
     /// lease does not count.
     #[must_use]
     pub fn is_cancelled(&self) -> bool {
-        !matches!(
-            self.ending(),
-            None | Some(Ending::Finished | Ending::Failed)
-        )
+        !matches!(self.ending(), None | Some(Ending::Finished | Ending::Failed))
     }
 
     /// Waits until [`is_cancelled`](Self::is_cancelled), which may be never.

@@ -75,16 +75,10 @@ impl Status {
             successor = Some(win);
         }
         let latest = record.win.as_ref();
-        let success = latest
-            .filter(|win| win.succeeded())
-            .or(record.success.as_ref());
+        let success = latest.filter(|win| win.succeeded()).or(record.success.as_ref());
         Self {
-            holder: latest
-                .filter(|win| win.term.max(win.lease) > now)
-                .map(|win| win.node.clone()),
-            due: latest
-                .filter(|win| win.period > 0)
-                .map(|win| system_time(win.due)),
+            holder: latest.filter(|win| win.term.max(win.lease) > now).map(|win| win.node.clone()),
+            due: latest.filter(|win| win.period > 0).map(|win| system_time(win.due)),
             last_success: success.map(|win| RunRecord::new(win, None, now)),
             runs,
         }

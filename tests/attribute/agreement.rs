@@ -23,27 +23,19 @@ const ROUNDS: usize = 4000;
 async fn runtime_accepts(job: &Job) -> bool {
     // Keeps thousands of refusals off stderr.
     crate::log::collect();
-    let elector = Elector::builder()
-        .store(MemoryStore::new())
-        .build()
-        .unwrap();
+    let elector = Elector::builder().store(MemoryStore::new()).build().unwrap();
     // A refusal comes at once, whereas a vote may take days.
     let answer = timeout(Duration::ZERO, elector.run(job, async {})).await;
     !matches!(answer, Ok(Err(Error::InvalidJob { .. })))
 }
 
 fn assert_both_outcomes(accepted: usize) {
-    assert!(
-        (ROUNDS / 10..ROUNDS * 9 / 10).contains(&accepted),
-        "{accepted} accepted"
-    );
+    assert!((ROUNDS / 10..ROUNDS * 9 / 10).contains(&accepted), "{accepted} accepted");
 }
 
 fn random_key(rng: &mut Rng) -> String {
     let common = ["a", ":", ":", "{a}", "{b.c.0}", "{_é}", "-", "日", "%"];
-    let odd = [
-        "{", "}", "{}", "{a.}", "{a:?}", "{a-b}", ".", " ", "\u{a0}", "\u{7f}", "\u{200b}",
-    ];
+    let odd = ["{", "}", "{}", "{a.}", "{a:?}", "{a-b}", ".", " ", "\u{a0}", "\u{7f}", "\u{200b}"];
     let mut key = String::new();
     for _ in 0..rng.usize(..7) {
         match rng.u8(..12) {
@@ -67,18 +59,10 @@ async fn on_keys() {
         let at_compile_time = key::placeholders(template);
         let values = vec![&1 as &dyn Display; template.matches('{').count()];
         let at_run_time = runtime_accepts(&Job::from_template(template, &values)).await;
-        assert_eq!(
-            at_compile_time.is_ok(),
-            at_run_time,
-            "{template:?}: {at_compile_time:?}"
-        );
+        assert_eq!(at_compile_time.is_ok(), at_run_time, "{template:?}: {at_compile_time:?}");
 
         let is_literal = at_compile_time.is_ok_and(|paths| paths.is_empty());
-        assert_eq!(
-            is_literal,
-            runtime_accepts(&Job::new(template)).await,
-            "{template:?}"
-        );
+        assert_eq!(is_literal, runtime_accepts(&Job::new(template)).await, "{template:?}");
         accepted += usize::from(at_run_time);
     }
     assert_both_outcomes(accepted);
@@ -143,22 +127,9 @@ async fn on_ranges_and_pairs() {
 fn a_pair_with_an_expression_is_left_to_run_time() {
     let long = Length::Literal(Duration::from_secs(100));
     let open_cases = [
-        Choices {
-            ttl: Length::Expression,
-            vote: long,
-            retry_for: long,
-            ..Choices::default()
-        },
-        Choices {
-            vote: Length::Expression,
-            retry_for: Length::Expression,
-            ..Choices::default()
-        },
-        Choices {
-            once_per: Length::Expression,
-            retry_for: long,
-            ..Choices::default()
-        },
+        Choices { ttl: Length::Expression, vote: long, retry_for: long, ..Choices::default() },
+        Choices { vote: Length::Expression, retry_for: Length::Expression, ..Choices::default() },
+        Choices { once_per: Length::Expression, retry_for: long, ..Choices::default() },
     ];
     for choices in open_cases {
         assert_eq!(rules::check_pairs(&choices), Ok(()), "{choices:?}");

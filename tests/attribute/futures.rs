@@ -28,10 +28,7 @@ async fn a_send_body_gives_a_send_future() {
     }
 
     let _guard = isolate();
-    assert_eq!(
-        tokio::spawn(job(0, Cell::new(1))).await.unwrap(),
-        Some(Cell::new(2))
-    );
+    assert_eq!(tokio::spawn(job(0, Cell::new(1))).await.unwrap(), Some(Cell::new(2)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -123,10 +120,6 @@ async fn locals_then_arguments_are_dropped_before_the_release() {
         assert_eq!(call.is_err(), matches!(end, End::Panic));
         sleep(Duration::from_millis(10)).await;
         drop(probe("after the release"));
-        assert_eq!(
-            *dropped_under_lease.lock().unwrap(),
-            ["local", "argument"],
-            "{end:?}"
-        );
+        assert_eq!(*dropped_under_lease.lock().unwrap(), ["local", "argument"], "{end:?}");
     }
 }

@@ -27,13 +27,7 @@ pub async fn free() -> Option<String> {
 #[single_node(key = "shape:one-line")]
 pub async fn one_line() -> Option<String> { key().await }
 
-#[single_node(
-    key = "shape:item-first",
-    ttl = 5,
-    once_per = "1h",
-    timeout = 0.5,
-    takeover
-)]
+#[single_node(key = "shape:item-first", ttl = 5, once_per = "1h", timeout = 0.5, takeover)]
 pub async fn item_first() -> Option<u8> {
     const ANSWER: u8 = 42;
     yield_now().await;
@@ -193,9 +187,7 @@ macro_rules! from_fragments {
         pub async fn $name(id: u8) -> Option<String> $body
     };
 }
-from_fragments!(fragments, "shape:fragments:{id}", "1m", true, {
-    key().await
-});
+from_fragments!(fragments, "shape:fragments:{id}", "1m", true, { key().await });
 
 macro_rules! from_options {
     ($name:ident($parameter:ident), $($option:meta),*) => {

@@ -29,30 +29,19 @@ async fn placeholders_name_parameters_and_their_fields() {
     }
 
     let _guard = isolate();
-    let tenant = Tenant {
-        r#type: "paid",
-        shard: ((1, 2),),
-    };
-    assert_eq!(
-        job(&tenant, 'm', 3, "eu".into()).await.unwrap(),
-        "請求:eu:paid:2:m:3:eu"
-    );
+    let tenant = Tenant { r#type: "paid", shard: ((1, 2),) };
+    assert_eq!(job(&tenant, 'm', 3, "eu".into()).await.unwrap(), "請求:eu:paid:2:m:3:eu");
 }
 
 #[tokio::test(start_paused = true)]
 async fn different_values_never_share_a_key() {
-    let values = [
-        "", "a", ":", "a:", ":a", "%3A", "%", " ", "%20", "\n", "{right}", "}", "日",
-    ];
+    let values = ["", "a", ":", "a:", ":a", "%3A", "%", " ", "%20", "\n", "{right}", "}", "日"];
     let _guard = isolate();
     let mut keys = HashSet::new();
     for left in values {
         for right in values {
             let key = pair(left, right).await.unwrap().unwrap();
-            assert!(
-                !key.contains(|c: char| c.is_whitespace() || c.is_control()),
-                "{key:?}"
-            );
+            assert!(!key.contains(|c: char| c.is_whitespace() || c.is_control()), "{key:?}");
             assert!(keys.insert(key), "{left:?} and {right:?}");
         }
     }
@@ -73,8 +62,5 @@ async fn a_finished_key_above_4_kib_is_an_error() {
     let _guard = isolate();
     let fits = "a".repeat(4096 - "keys::".len());
     assert_eq!(pair(&fits, "").await.unwrap().unwrap().len(), 4096);
-    assert!(matches!(
-        pair(&fits, "a").await,
-        Err(Error::InvalidJob { .. })
-    ));
+    assert!(matches!(pair(&fits, "a").await, Err(Error::InvalidJob { .. })));
 }

@@ -16,15 +16,9 @@ const MILLISECOND: Duration = Duration::from_millis(1);
 async fn assert_term(guard: &Guard, key: &'static str, ttl: Duration) {
     let rival = guard.node("rival");
     sleep(ttl.saturating_sub(MILLISECOND)).await;
-    assert!(
-        !rival.elect(key, SECOND).await.unwrap().won(),
-        "{key} ended early"
-    );
+    assert!(!rival.elect(key, SECOND).await.unwrap().won(), "{key} ended early");
     sleep(2 * MILLISECOND).await;
-    assert!(
-        rival.elect(key, SECOND).await.unwrap().won(),
-        "{key} ended late"
-    );
+    assert!(rival.elect(key, SECOND).await.unwrap().won(), "{key} ended late");
 }
 
 #[tokio::test(start_paused = true)]
@@ -62,10 +56,7 @@ async fn a_duration_may_use_a_parameter_that_the_body_takes() {
     let guard = isolate();
     job(vec![2 * SECOND]).await.unwrap();
     assert_term(&guard, "ttl:parameter", 2 * SECOND).await;
-    assert!(matches!(
-        job(vec![MILLISECOND]).await,
-        Err(Error::InvalidJob { .. })
-    ));
+    assert!(matches!(job(vec![MILLISECOND]).await, Err(Error::InvalidJob { .. })));
 }
 
 #[tokio::test(start_paused = true)]
@@ -153,14 +144,8 @@ async fn sticky_keeps_the_job_on_the_slower_node() {
     }
 
     assert_eq!(second_tick!("sticky:bare", sticky), (Some(SECOND), None));
-    assert_eq!(
-        second_tick!("sticky:true", sticky = true),
-        (Some(SECOND), None)
-    );
-    assert_eq!(
-        second_tick!("sticky:false", sticky = false),
-        (None, Some(Duration::ZERO))
-    );
+    assert_eq!(second_tick!("sticky:true", sticky = true), (Some(SECOND), None));
+    assert_eq!(second_tick!("sticky:false", sticky = false), (None, Some(Duration::ZERO)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -189,10 +174,7 @@ async fn takeover_finishes_an_abandoned_run() {
         sleep(SECOND).await;
         job(guard.node("b")).await
     };
-    assert!(matches!(
-        tokio::join!(abandoned, standby),
-        (Err(_), Some(()))
-    ));
+    assert!(matches!(tokio::join!(abandoned, standby), (Err(_), Some(()))));
 }
 
 struct Service {
@@ -227,15 +209,8 @@ impl Service {
 async fn elector_replaces_the_process_wide_one() {
     let guard = isolate();
     guard.force(Force::Loss);
-    let elector = Elector::builder()
-        .store(MemoryStore::new())
-        .build()
-        .unwrap();
-    let mut service = Service {
-        shared: Arc::new(elector.clone()),
-        elector,
-        runs: 0,
-    };
+    let elector = Elector::builder().store(MemoryStore::new()).build().unwrap();
+    let mut service = Service { shared: Arc::new(elector.clone()), elector, runs: 0 };
     service.reference().await;
     service.field().await;
     service.temporary().await;

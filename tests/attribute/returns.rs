@@ -19,13 +19,8 @@ enum Failure {
 }
 
 impl Failure {
-    const ALL: [Self; 5] = [
-        Self::InvalidJob,
-        Self::Outage,
-        Self::LeaseLost,
-        Self::TimedOut,
-        Self::Shutdown,
-    ];
+    const ALL: [Self; 5] =
+        [Self::InvalidJob, Self::Outage, Self::LeaseLost, Self::TimedOut, Self::Shutdown];
 
     /// Makes `call` fail in this way. Its argument is the job's `timeout`.
     async fn provoke<T>(self, call: impl AsyncFnOnce(Duration) -> T) -> T {
@@ -106,10 +101,7 @@ async fn a_win_gives_what_the_body_returns() {
     assert_eq!(finished, [true; 2]);
     assert_eq!(option(NO_TIMEOUT).await, Some(1));
     assert_eq!(result_option(NO_TIMEOUT).await.unwrap(), Some(1));
-    assert!(matches!(
-        result_outcome(NO_TIMEOUT).await,
-        Ok(Outcome::Ran(1))
-    ));
+    assert!(matches!(result_outcome(NO_TIMEOUT).await, Ok(Outcome::Ran(1))));
 }
 
 #[tokio::test(start_paused = true)]
@@ -128,13 +120,7 @@ async fn a_loss_gives_the_empty_value() {
 async fn an_outcome_says_who_won_and_why() {
     let guard = isolate();
     let rival = guard.node("rival");
-    assert!(
-        rival
-            .elect("returns:result-outcome", WORK)
-            .await
-            .unwrap()
-            .won()
-    );
+    assert!(rival.elect("returns:result-outcome", WORK).await.unwrap().won());
     let Ok(Outcome::Skipped(skip)) = result_outcome(NO_TIMEOUT).await else {
         panic!("the call was not skipped");
     };
@@ -146,17 +132,11 @@ async fn an_outcome_says_who_won_and_why() {
 async fn a_result_carries_each_failure() {
     for failure in Failure::ALL {
         let errors = [
-            failure
-                .provoke(async |limit| result_unit(limit, &mut false).await)
-                .await
-                .unwrap_err(),
+            failure.provoke(async |limit| result_unit(limit, &mut false).await).await.unwrap_err(),
             failure.provoke(result_option).await.unwrap_err(),
             failure.provoke(result_outcome).await.unwrap_err(),
         ];
-        assert!(
-            errors.iter().all(|error| failure.is(error)),
-            "{failure:?}: {errors:?}"
-        );
+        assert!(errors.iter().all(|error| failure.is(error)), "{failure:?}: {errors:?}");
     }
 }
 
@@ -164,9 +144,7 @@ async fn a_result_carries_each_failure() {
 async fn without_a_result_each_failure_is_logged_once() {
     for (earlier, failure) in Failure::ALL.into_iter().enumerate() {
         let mut finished = false;
-        failure
-            .provoke(async |limit| unit(limit, &mut finished).await)
-            .await;
+        failure.provoke(async |limit| unit(limit, &mut finished).await).await;
         assert!(!finished, "{failure:?}");
         assert_eq!(failure.provoke(option).await, None, "{failure:?}");
 
@@ -216,14 +194,6 @@ async fn map_err_converts_our_errors_and_leaves_the_bodys() {
     let guard = isolate();
     assert!(matches!(with_path().await, Err(Custom::Body)));
     guard.force(Force::Outage);
-    assert!(matches!(
-        with_path().await,
-        Err(Custom::Election(Error::Store { .. }))
-    ));
-    assert!(
-        with_closure("sync")
-            .await
-            .unwrap_err()
-            .starts_with("sync: ")
-    );
+    assert!(matches!(with_path().await, Err(Custom::Election(Error::Store { .. }))));
+    assert!(with_closure("sync").await.unwrap_err().starts_with("sync: "));
 }

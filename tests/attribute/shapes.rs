@@ -43,10 +43,7 @@ async fn the_winner_runs_each_body_under_its_key() {
         "options:2",
         "item:3",
     ];
-    assert_eq!(
-        keys_seen_by_bodies().await,
-        expected.map(|key| Some(format!("shape:{key}")))
-    );
+    assert_eq!(keys_seen_by_bodies().await, expected.map(|key| Some(format!("shape:{key}"))));
 }
 
 #[tokio::test(start_paused = true)]
@@ -59,9 +56,7 @@ async fn a_loser_runs_no_body() {
     service.exclusive().await;
     service.count("1".into()).await.unwrap();
     assert_eq!(service.runs, 0);
-    timeout(Duration::from_secs(1), jobs::diverges())
-        .await
-        .unwrap();
+    timeout(Duration::from_secs(1), jobs::diverges()).await.unwrap();
 }
 
 #[tokio::test(start_paused = true)]
@@ -77,16 +72,9 @@ async fn parameters_and_outputs_pass_through() {
 #[tokio::test(start_paused = true)]
 async fn return_and_question_mark_see_the_declared_type() {
     let _guard = isolate();
-    assert_eq!(
-        jobs::coerces("").await.unwrap().unwrap().to_string(),
-        "nothing"
-    );
+    assert_eq!(jobs::coerces("").await.unwrap().unwrap().to_string(), "nothing");
     assert_eq!(jobs::coerces("8").await.unwrap().unwrap().to_string(), "8");
-    assert!(
-        jobs::coerces("x")
-            .await
-            .is_err_and(|error| error.is::<std::num::ParseIntError>())
-    );
+    assert!(jobs::coerces("x").await.is_err_and(|error| error.is::<std::num::ParseIntError>()));
 }
 
 #[tokio::test(start_paused = true)]
@@ -106,11 +94,7 @@ async fn a_body_that_does_nothing_still_takes_the_term() {
     jobs::empty().await;
     SERVICE.by_default().await;
     for key in ["shape:empty", "shape:boxed-default"] {
-        let term = guard
-            .node("rival")
-            .elect(key, Duration::from_secs(1))
-            .await
-            .unwrap();
+        let term = guard.node("rival").elect(key, Duration::from_secs(1)).await.unwrap();
         assert!(!term.won(), "{key}");
     }
 }
@@ -118,8 +102,5 @@ async fn a_body_that_does_nothing_still_takes_the_term() {
 #[tokio::test(start_paused = true)]
 async fn a_job_may_call_another() {
     let _guard = isolate();
-    assert_eq!(
-        jobs::nested().await,
-        Some(("shape:inner".into(), "shape:outer".into()))
-    );
+    assert_eq!(jobs::nested().await, Some(("shape:inner".into(), "shape:outer".into())));
 }

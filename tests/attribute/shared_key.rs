@@ -19,11 +19,7 @@ async fn two_functions_with_one_key_are_named_once() {
     }
     let warnings = log::lines_with(&["WARN", "shared:pasted"]);
     assert_eq!(warnings.len(), 1, "{warnings:#?}");
-    for part in [
-        "shared_key::send_invoices (",
-        "shared_key::send_reminders (",
-        "shared_key.rs:",
-    ] {
+    for part in ["shared_key::send_invoices (", "shared_key::send_reminders (", "shared_key.rs:"] {
         assert!(warnings[0].contains(part), "{warnings:?}");
     }
 }
@@ -49,10 +45,7 @@ async fn the_names_of_placeholders_do_not_tell_keys_apart() {
     literal().await;
     let warnings = log::lines_with(&["WARN", "shared:template"]);
     assert_eq!(warnings.len(), 1, "{warnings:#?}");
-    assert!(
-        warnings[0].contains("by_tenant") && warnings[0].contains("by_pair"),
-        "{warnings:?}"
-    );
+    assert!(warnings[0].contains("by_tenant") && warnings[0].contains("by_pair"), "{warnings:?}");
 }
 
 #[tokio::test(start_paused = true)]

@@ -30,31 +30,23 @@ mod tests {
     use std::path::PathBuf;
 
     fn files_in(directory: &str) -> impl Iterator<Item = PathBuf> {
-        fs::read_dir(directory)
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
+        fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path())
     }
 
     #[test]
     fn no_page_is_left_out() {
         for page in files_in("docs") {
-            assert!(
-                super::PAGES.contains(&page.to_str().unwrap()),
-                "{}",
-                page.display()
-            );
+            assert!(super::PAGES.contains(&page.to_str().unwrap()), "{}", page.display());
         }
     }
 
     #[test]
     fn each_guarantee_names_a_test_that_exists() {
-        let tests: String = files_in("tests/fleet")
-            .filter_map(|file| fs::read_to_string(file).ok())
-            .collect();
+        let tests: String =
+            files_in("tests/fleet").filter_map(|file| fs::read_to_string(file).ok()).collect();
         let page = fs::read_to_string("docs/guarantees.md").unwrap();
         let names = Vec::from_iter(
-            page.lines()
-                .filter_map(|row| row.strip_suffix("` |")?.rsplit('`').next()),
+            page.lines().filter_map(|row| row.strip_suffix("` |")?.rsplit('`').next()),
         );
         assert!(!names.is_empty());
         for name in names {

@@ -21,10 +21,7 @@ fn cluster_works_with_the_minimal_acl_line() {
 #[test]
 fn one_address_reaches_the_jobs_on_every_shard() {
     let cluster = Cluster::start();
-    let fleet = fleet_at(format!(
-        "redis+cluster://{}",
-        cluster.servers()[0].address()
-    ));
+    let fleet = fleet_at(format!("redis+cluster://{}", cluster.servers()[0].address()));
     let [a, b] = fleet.nodes();
     for number in 0..20 {
         let job = Job::new(HOUR).with(Function::Numbered(number));
@@ -79,10 +76,7 @@ fn replica_acks_counts_the_replicas_of_the_jobs_own_shard() {
     let mut cluster = with_acl("+wait");
     cluster.add_replica(RECORD);
     let fleet = fleet_at(cluster.url());
-    let a = fleet.node_with(Launch {
-        replica_acks: Some(1),
-        ..Launch::default()
-    });
+    let a = fleet.node_with(Launch { replica_acks: Some(1), ..Launch::default() });
     let job = Job::new(HOUR);
     assert_eq!(a.call(job), Answer::Ran);
 

@@ -24,12 +24,8 @@ fn a_standalone_server_works_from_the_environment() {
 #[test]
 fn a_standalone_server_works_from_the_builder() {
     let (_server, fleet) = start();
-    let nodes = [(); 2].map(|()| {
-        fleet.node_with(Launch {
-            url_source: UrlSource::Builder,
-            ..Launch::default()
-        })
-    });
+    let nodes = [(); 2]
+        .map(|()| fleet.node_with(Launch { url_source: UrlSource::Builder, ..Launch::default() }));
     assert_elects(&fleet, &nodes);
 }
 
@@ -79,12 +75,8 @@ fn the_minimal_acl_line_with_wait_is_enough_for_replica_acks() {
     let server = with_acl(&format!("{MINIMAL_ACL} +wait"));
     let replica = server.start_replica();
     let fleet = fleet_at(server.url());
-    let nodes = [(); 2].map(|()| {
-        fleet.node_with(Launch {
-            replica_acks: Some(1),
-            ..Launch::default()
-        })
-    });
+    let nodes =
+        [(); 2].map(|()| fleet.node_with(Launch { replica_acks: Some(1), ..Launch::default() }));
     assert_elects(&fleet, &nodes);
     assert!(replica.query::<bool>(&["EXISTS", RECORD]));
 }

@@ -79,8 +79,7 @@ fn a_win_that_its_caller_never_heard_of_is_undone() {
     let call = a.begin(job);
     wait_until("the acquire has run", || stored_fence(&server).is_some());
     relay.cut();
-    call.answer()
-        .assert_store_error(&relay.address().to_string());
+    call.answer().assert_store_error(&relay.address().to_string());
     assert_eq!(b.call(job), Answer::Running('a'));
 
     relay.heal();
@@ -101,9 +100,7 @@ fn an_acquire_that_a_frozen_redis_runs_late_does_not_swallow_the_tick() {
     // With nobody left to undo it, only its deadline can stop the acquire.
     a.kill();
     server.thaw();
-    wait_until("the acquire has run", || {
-        server.info("commandstats").contains("cmdstat_evalsha")
-    });
+    wait_until("the acquire has run", || server.info("commandstats").contains("cmdstat_evalsha"));
     assert_eq!(b.call(job), Answer::Ran);
     fleet.assert_ran_in_turn("ab");
 }

@@ -38,14 +38,9 @@ fn a_larger_ttl_does_not_lengthen_another_nodes_lease_or_term() {
 fn wall_clocks_hours_apart_change_nothing() {
     let (_server, fleet) = start();
     let [ahead, behind] = [5, -5].map(|clock_hours_ahead| {
-        fleet.node_with(Launch {
-            clock_hours_ahead,
-            ..Launch::default()
-        })
+        fleet.node_with(Launch { clock_hours_ahead, ..Launch::default() })
     });
-    let apart = ahead
-        .wall_clock_at_start()
-        .duration_since(behind.wall_clock_at_start());
+    let apart = ahead.wall_clock_at_start().duration_since(behind.wall_clock_at_start());
     assert!(apart.unwrap() > HOUR * 9);
 
     let job = Job::new(TTL);

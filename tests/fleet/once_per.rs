@@ -18,10 +18,7 @@ fn three_unaligned_interval_timers_give_ten_runs_in_ten_periods() {
     for (number, node) in (0..30).zip(nodes.iter().cycle()) {
         sleep_until(first + period * number / 3);
         let answer = node.call(job);
-        assert!(
-            answer == Answer::Ran || answer.lost_to().is_some(),
-            "{answer:?}"
-        );
+        assert!(answer == Answer::Ran || answer.lost_to().is_some(), "{answer:?}");
     }
     assert_eq!(fleet.runs().len(), 10);
     fleet.assert_exclusive();

@@ -149,9 +149,7 @@ fn a_full_redis_with_volatile_lru_keeps_a_running_job_and_refuses_a_new_one() {
     server.run(&["SET", "cached", "value", "EX", "3600"]);
     server.run(&["CONFIG", "SET", "maxmemory-policy", "volatile-lru"]);
     server.run(&["CONFIG", "SET", "maxmemory", "1"]);
-    wait_until("Redis has evicted what it can", || {
-        !server.query::<bool>(&["EXISTS", "cached"])
-    });
+    wait_until("Redis has evicted what it can", || !server.query::<bool>(&["EXISTS", "cached"]));
 
     let new_job = job.with(Function::Numbered(1));
     b.call(new_job).assert_store_error("maxmemory");

@@ -10,9 +10,7 @@ fn elector(url: &str) -> Elector {
 }
 
 fn daily() -> Job {
-    Job::new("daily")
-        .ttl(Duration::from_secs(60))
-        .once_per(Duration::from_secs(86_400))
+    Job::new("daily").ttl(Duration::from_secs(60)).once_per(Duration::from_secs(86_400))
 }
 
 #[tokio::test]
@@ -20,20 +18,11 @@ async fn a_script_that_fails_after_its_first_write_leaves_no_win() {
     let rights = "~* +eval +evalsha +time +exists +hmget +hset +pexpire";
     let server = Server::start_with(Setup::new().user("jobs", "secret", rights));
     for _ in 0..2 {
-        let error = elector(&server.url())
-            .run(&daily(), async {})
-            .await
-            .unwrap_err();
+        let error = elector(&server.url()).run(&daily(), async {}).await.unwrap_err();
         assert!(error.to_string().contains("ACL"), "{error}");
     }
     server.run(&["ACL", "SETUSER", "jobs", "+persist"]);
-    assert_eq!(
-        elector(&server.url())
-            .run(&daily(), async {})
-            .await
-            .unwrap(),
-        Outcome::Ran(())
-    );
+    assert_eq!(elector(&server.url()).run(&daily(), async {}).await.unwrap(), Outcome::Ran(()));
 }
 
 #[tokio::test]
@@ -56,19 +45,15 @@ async fn a_win_that_arrives_after_the_grace_period_is_left_for_another_node() {
 
     let staying = elector(&server.url());
     let undone = async { while staying.status("daily").await.unwrap().holder().is_some() {} };
-    tokio::time::timeout(elect_harness::PATIENCE, undone)
-        .await
-        .unwrap();
+    tokio::time::timeout(elect_harness::PATIENCE, undone).await.unwrap();
     assert_eq!(staying.run(&job, async {}).await.unwrap(), Outcome::Ran(()));
 }
 
 #[tokio::test]
 async fn a_server_that_repeats_the_password_is_not_quoted() {
     let server = Server::start_with(Setup::new().config("rename-command AUTH \"\""));
-    let error = elector(&format!("redis://:hunter2@{}", server.address()))
-        .check()
-        .await
-        .unwrap_err();
+    let error =
+        elector(&format!("redis://:hunter2@{}", server.address())).check().await.unwrap_err();
     assert!(
         matches!(error, Error::Store { .. }) && error.to_string().contains("unknown command"),
         "{error}"

@@ -16,20 +16,12 @@ impl Pair {
     fn start() -> Self {
         let (primary, fleet) = start();
         let replication = Relay::to(&primary);
-        Self {
-            replica: primary.start_replica_through(&replication),
-            primary,
-            replication,
-            fleet,
-        }
+        Self { replica: primary.start_replica_through(&replication), primary, replication, fleet }
     }
 
     /// A node on the primary, and a rival that already looks for the job on the replica.
     fn nodes(&self, replica_acks: Option<usize>) -> [Node; 2] {
-        let on_primary = self.fleet.node_with(Launch {
-            replica_acks,
-            ..Launch::default()
-        });
+        let on_primary = self.fleet.node_with(Launch { replica_acks, ..Launch::default() });
         [on_primary, self.fleet.node_at(self.replica.url())]
     }
 }

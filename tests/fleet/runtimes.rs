@@ -7,10 +7,7 @@ use elect_harness::fleet::{Answer, Function, Job, Work};
 use crate::support::{HOUR, TTL, assert_shut_out, assert_survives, start};
 
 fn on_own_runtime(job: Job) -> Job {
-    Job {
-        own_runtime: true,
-        ..job
-    }
+    Job { own_runtime: true, ..job }
 }
 
 #[test]

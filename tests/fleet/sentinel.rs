@@ -81,12 +81,8 @@ fn an_old_primary_that_still_takes_writes_grants_nothing() {
 fn with_replica_acks_a_newcomer_respects_a_run_across_a_failover() {
     let mut sentinels = Sentinels::start();
     let fleet = fleet_at(sentinels.url());
-    let [a, newcomer] = [(); 2].map(|()| {
-        fleet.node_with(Launch {
-            replica_acks: Some(1),
-            ..Launch::default()
-        })
-    });
+    let [a, newcomer] =
+        [(); 2].map(|()| fleet.node_with(Launch { replica_acks: Some(1), ..Launch::default() }));
     let job = Job::new(HOUR);
     let run = a.hold(job);
     sentinels.primary().stop();

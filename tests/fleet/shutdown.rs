@@ -7,10 +7,7 @@ use elect_harness::fleet::{Answer, Fleet, Function, Job, Launch, Node, Work};
 use crate::support::{HOUR, millis, start};
 
 fn with_grace(fleet: &Fleet, grace: Duration) -> Node {
-    fleet.node_with(Launch {
-        grace,
-        ..Launch::default()
-    })
+    fleet.node_with(Launch { grace, ..Launch::default() })
 }
 
 #[test]
@@ -24,10 +21,7 @@ fn runs_may_end_within_the_grace_period_while_new_calls_lose() {
 
     a.terminate();
     assert_eq!(attentive.answer(), Answer::Ran);
-    assert_eq!(
-        a.call(job.with(Function::Numbered(2))),
-        Answer::ShuttingDown
-    );
+    assert_eq!(a.call(job.with(Function::Numbered(2))), Answer::ShuttingDown);
     assert_eq!(run.finish(), Answer::Ran);
     assert!(a.exit_status().success());
     assert_eq!(b.call(job), Answer::TermOpen('a'));

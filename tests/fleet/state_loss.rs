@@ -103,10 +103,7 @@ fn a_newcomer_runs_at_once_after_a_flush_and_its_higher_fence_cancels_the_old_ru
 fn hold_missing_records_keeps_a_newcomer_from_overlapping_after_a_flush() {
     let (mut server, fleet) = start();
     let [a] = fleet.nodes();
-    let newcomer = fleet.node_with(Launch {
-        hold_missing_records: true,
-        ..Launch::default()
-    });
+    let newcomer = fleet.node_with(Launch { hold_missing_records: true, ..Launch::default() });
     let job = Job::new(secs(3));
     let run = a.hold(job);
     flush(&mut server);

@@ -18,9 +18,7 @@ impl Timer {
     fn start<const N: usize>() -> (Server, Fleet, [Node; N], Self) {
         let (server, fleet) = start();
         let nodes = fleet.nodes();
-        let mut timer = Self {
-            next: Instant::now(),
-        };
+        let mut timer = Self { next: Instant::now() };
         assert_eq!(timer.tick([&nodes[0]]), 'a');
         (server, fleet, nodes, timer)
     }

@@ -16,9 +16,7 @@ const fn takeover(ttl: Duration) -> Job {
 fn stand_by(node: &Node, job: Job) -> Call<'_> {
     let (one, other) = (node.begin(job), node.begin(job));
     let (lost, standby) = wait_for("one of two calls has lost", || {
-        [(one, other), (other, one)]
-            .into_iter()
-            .find(|(call, _)| !call.is_pending())
+        [(one, other), (other, one)].into_iter().find(|(call, _)| !call.is_pending())
     });
     assert!(matches!(lost.answer(), Answer::Running(_)));
     standby
@@ -84,10 +82,7 @@ fn a_run_that_failed_or_panicked_is_not_taken_over() {
     let (_server, fleet) = start();
     let [a, b] = fleet.nodes();
     let job = takeover(HOUR);
-    for (work, answer) in [
-        (Work::Fail, Answer::Failed),
-        (Work::Panic, Answer::Panicked),
-    ] {
+    for (work, answer) in [(Work::Fail, Answer::Failed), (Work::Panic, Answer::Panicked)] {
         assert_eq!(a.call(job.doing(work)), answer);
         assert_eq!(b.call(job).lost_to(), Some('a'));
     }

@@ -15,10 +15,7 @@ fn mutual_tls() -> Setup {
 }
 
 fn with_own_provider() -> Launch {
-    Launch {
-        own_tls_provider: true,
-        ..Launch::default()
-    }
+    Launch { own_tls_provider: true, ..Launch::default() }
 }
 
 #[test]
@@ -37,14 +34,12 @@ fn a_private_ca_works_in_an_application_with_its_own_rustls_provider() {
 
 #[test]
 fn the_applications_rustls_provider_is_the_one_in_use() {
-    let without_its_cipher = tls()
-        .config("tls-protocols TLSv1.3")
-        .config("tls-ciphersuites TLS_AES_128_GCM_SHA256");
+    let without_its_cipher =
+        tls().config("tls-protocols TLSv1.3").config("tls-ciphersuites TLS_AES_128_GCM_SHA256");
     let server = Server::start_with(without_its_cipher);
     let fleet = fleet_at(server.url());
     let (a, [b]) = (fleet.node_with(with_own_provider()), fleet.nodes());
-    a.call(Job::new(HOUR))
-        .assert_store_error("HandshakeFailure");
+    a.call(Job::new(HOUR)).assert_store_error("HandshakeFailure");
     assert_eq!(b.call(Job::new(HOUR)), Answer::Ran);
     fleet.assert_ran_in_turn("b");
 }

@@ -18,16 +18,11 @@ fn vote(number: u32, window: Duration) -> Job {
 fn rising_ballots() -> [Job; 3] {
     let mut seeds = [1, 2, 3];
     seeds.sort_by_key(|&seed| fastrand::Rng::with_seed(seed).u32(..));
-    seeds.map(|seed| Job {
-        seed: Some(seed),
-        ..vote(0, WINDOW)
-    })
+    seeds.map(|seed| Job { seed: Some(seed), ..vote(0, WINDOW) })
 }
 
 fn wait_for_a_ballot(server: &Server) {
-    wait_until("the vote is open", || {
-        server.query(&["HEXISTS", "elect:job:0", "vote"])
-    });
+    wait_until("the vote is open", || server.query(&["HEXISTS", "elect:job:0", "vote"]));
 }
 
 #[test]
@@ -67,13 +62,9 @@ fn the_highest_ballot_runs_though_it_is_cast_last() {
 fn tied_ballots_run_the_job_once() {
     let (_server, fleet) = start();
     let nodes = fleet.nodes::<3>();
-    let tied = |number| Job {
-        seed: Some(7),
-        ..vote(number, millis(500))
-    };
-    let votes: Vec<_> = (0..20)
-        .map(|number| nodes.each_ref().map(|node| node.begin(tied(number))))
-        .collect();
+    let tied = |number| Job { seed: Some(7), ..vote(number, millis(500)) };
+    let votes: Vec<_> =
+        (0..20).map(|number| nodes.each_ref().map(|node| node.begin(tied(number)))).collect();
     for calls in votes {
         sole_winner(&calls);
     }

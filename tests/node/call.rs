@@ -22,12 +22,7 @@ pub struct Call {
 
 impl Call {
     pub fn new(id: CallId, job: Job) -> Self {
-        Self {
-            id,
-            job,
-            finish: Notify::new(),
-            abandon: Notify::new(),
-        }
+        Self { id, job, finish: Notify::new(), abandon: Notify::new() }
     }
 
     pub async fn make(self: Arc<Self>) {

@@ -30,10 +30,7 @@ async fn main() -> io::Result<()> {
     let mut orders = read_orders();
     let mut calls = HashMap::new();
     let mut callers = JoinSet::new();
-    report(&Report::Ready {
-        node: name(),
-        wall_clock: SystemTime::now(),
-    });
+    report(&Report::Ready { node: name(), wall_clock: SystemTime::now() });
 
     loop {
         let order = tokio::select! {

@@ -36,24 +36,14 @@ impl Witness {
 
 impl Drop for Witness {
     fn drop(&mut self) {
-        report(&Report::Stopped {
-            call: self.call,
-            finished: self.finished,
-        });
+        report(&Report::Stopped { call: self.call, finished: self.finished });
     }
 }
 
 pub async fn perform(call: &Call) -> Result<Outcome<()>, Failure> {
     let run = elect_runtime::current().expect("a body has a current run");
-    report(&Report::Started {
-        call: call.id,
-        key: run.key().to_owned(),
-        fence: run.fence(),
-    });
-    let witness = Witness {
-        call: call.id,
-        finished: false,
-    };
+    report(&Report::Started { call: call.id, key: run.key().to_owned(), fence: run.fence() });
+    let witness = Witness { call: call.id, finished: false };
     match call.job.work {
         Work::Sleep(duration) => time::sleep(duration).await,
         Work::UntilTold => call.finish.notified().await,

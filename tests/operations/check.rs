@@ -9,9 +9,7 @@ use crate::support::{MINIMAL_ACL, column, node};
 /// The level and the message of each line about `check`.
 fn findings<'a>(output: &'a Output, check: &str) -> Vec<(&'a str, &'a str)> {
     let rows = output.rows().into_iter();
-    rows.filter(|row| row.get(1) == Some(&check))
-        .map(|row| (row[0], row[2]))
-        .collect()
+    rows.filter(|row| row.get(1) == Some(&check)).map(|row| (row[0], row[2])).collect()
 }
 
 #[track_caller]
@@ -20,11 +18,7 @@ fn assert_finds(url: &str, level: &str, check: &str, words: &[&str]) -> Output {
     let found = findings(&output, check)
         .into_iter()
         .any(|(found, message)| found == level && words.iter().all(|word| message.contains(word)));
-    assert!(
-        found,
-        "no {level} {check} with {words:?}:\n{}",
-        output.stdout
-    );
+    assert!(found, "no {level} {check} with {words:?}:\n{}", output.stdout);
     let code = i32::from(level == "failed");
     assert_eq!((output.code, output.stderr.as_str()), (Some(code), ""));
     output
@@ -59,12 +53,7 @@ fn a_wrong_password_is_reported_by_name() {
     assert!(!output.stdout.contains("hunter2"));
 
     let url = format!("redis://{}", server.address());
-    assert_finds(
-        &url,
-        "failed",
-        "connection",
-        &["put the password in the URL"],
-    );
+    assert_finds(&url, "failed", "connection", &["put the password in the URL"]);
 }
 
 #[test]
@@ -104,12 +93,7 @@ fn a_server_that_is_down_is_a_failure() {
     let mut server = Server::start();
     server.stop();
     let address = server.address().to_string();
-    assert_finds(
-        &server.url(),
-        "failed",
-        "connection",
-        &[&address, "refused"],
-    );
+    assert_finds(&server.url(), "failed", "connection", &[&address, "refused"]);
 }
 
 #[test]

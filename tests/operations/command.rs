@@ -124,10 +124,7 @@ async fn every_command_works_with_the_documented_rights() {
     let json = |arguments| elect_json(&server.url(), arguments);
 
     assert_eq!(json(&["list"])[0]["state"], "running");
-    assert_eq!(
-        json(&["release", "report"])["released"]["node"]["name"],
-        "a"
-    );
+    assert_eq!(json(&["release", "report"])["released"]["node"]["name"], "a");
     assert_eq!(json(&["show", "report"])["state"], "releasing");
     assert!(!column(&json(&["check"]), "/level").contains(&"unknown"));
 }

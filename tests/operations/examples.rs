@@ -85,9 +85,7 @@ fn service(example: &mut Command) -> Output {
     let mut service = Running::start(example.env("ELECT_NODE_NAME", "web-1"));
     wait_until("the job runs", || service.stdout().contains("batch 1\n"));
     let printed = service.stdout();
-    let address = printed
-        .lines()
-        .find_map(|line| line.split("http://").nth(1));
+    let address = printed.lines().find_map(|line| line.split("http://").nth(1));
     let mut connection = TcpStream::connect(address.unwrap()).unwrap();
     connection.write_all(b"GET / HTTP/1.0\r\n\r\n").unwrap();
     let mut response = String::new();

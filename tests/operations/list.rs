@@ -31,9 +31,7 @@ async fn each_job_has_its_state_holder_and_last_run() {
         Some(_) => "just now".to_owned(),
         None => (*cell).to_owned(),
     };
-    let rows = rows
-        .iter()
-        .map(|row| row.iter().map(steady).collect::<Vec<_>>().join("|"));
+    let rows = rows.iter().map(|row| row.iter().map(steady).collect::<Vec<_>>().join("|"));
     assert_eq!(
         rows.collect::<Vec<_>>(),
         [
@@ -81,9 +79,7 @@ async fn thousands_of_jobs_are_listed_in_order_by_scan() {
     let keys: Vec<_> = (0..2500).map(|n| format!("job:{n:04}")).collect();
     let mut copies = redis::pipe();
     for key in &keys[1..] {
-        copies
-            .cmd("COPY")
-            .arg(("elect:job:0000", format!("elect:{key}")));
+        copies.cmd("COPY").arg(("elect:job:0000", format!("elect:{key}")));
     }
     copies.exec(&mut server.admin()).unwrap();
 

@@ -41,9 +41,7 @@ pub fn elect(url: &str, arguments: &[&str]) -> Output {
 /// The JSON of a command that must succeed.
 #[track_caller]
 pub fn elect_json(url: &str, arguments: &[&str]) -> Value {
-    elect(url, &[arguments, &["--json"]].concat())
-        .succeeded()
-        .json()
+    elect(url, &[arguments, &["--json"]].concat()).succeeded().json()
 }
 
 pub fn run(command: &mut Command) -> Output {
@@ -57,11 +55,7 @@ impl Running {
             .stdin(Stdio::null())
             .stdout(File::create(&stdout).unwrap())
             .stderr(File::create(&stderr).unwrap());
-        Self {
-            process: Process::spawn(command),
-            stdout,
-            stderr,
-        }
+        Self { process: Process::spawn(command), stdout, stderr }
     }
 
     pub fn stdout(&self) -> String {

@@ -21,10 +21,7 @@ fn assert_release_leads_to_a_new_run(function: Function) {
     assert_eq!(hung.answer(), Answer::LeaseLost);
     fleet.assert_ran_in_turn("ab");
     let shown = elect_json(&server.url(), &["show", "job"]);
-    assert_eq!(
-        column(&shown["runs"], "/ending"),
-        ["finished", "lease_lost"]
-    );
+    assert_eq!(column(&shown["runs"], "/ending"), ["finished", "lease_lost"]);
 }
 
 #[test]

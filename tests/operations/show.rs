@@ -35,9 +35,7 @@ fn a_success_an_err_a_panic_a_timeout_and_a_kill_are_told_apart() {
     assert_eq!(rows[5], ["STARTED", "DURATION", "ENDING", "NODE", "FENCE"]);
     let shown: Vec<_> = rows[6..].iter().map(|row| row[2..].join(" ")).collect();
     let runs = endings.iter().zip(fleet.runs().into_iter().rev());
-    let ran: Vec<_> = runs
-        .map(|(ending, run)| format!("{ending} a {}", run.fence))
-        .collect();
+    let ran: Vec<_> = runs.map(|(ending, run)| format!("{ending} a {}", run.fence)).collect();
     assert_eq!(shown, ran);
 }
 
@@ -90,16 +88,7 @@ async fn times_are_printed_in_utc_and_an_absurd_one_is_no_panic() {
     succeed(&node(&server.url(), "a"), &job("report").once_per(HOUR)).await;
     let (start, end) = ("1700000000000000", "1700003725000000");
     let due = u64::MAX.to_string();
-    server.run(&[
-        "HSET",
-        "elect:report",
-        "at",
-        start,
-        "lease",
-        end,
-        "due",
-        &due,
-    ]);
+    server.run(&["HSET", "elect:report", "at", start, "lease", end, "due", &due]);
 
     let shown = elect(&server.url(), &["show", "report"]).succeeded();
     let rows = shown.rows();

@@ -93,14 +93,9 @@ pub fn in_own_process(test: &str, scene: impl Future<Output = ()>) -> Output {
         process::exit(0);
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command
-        .args([test, "--exact", "--nocapture"])
-        .env(ROLE, "1");
+    command.args([test, "--exact", "--nocapture"]).env(ROLE, "1");
     let mut output = programs::run(&mut command).succeeded();
-    let (_, printed) = output
-        .stdout
-        .split_once(START)
-        .expect("a test of that name");
+    let (_, printed) = output.stdout.split_once(START).expect("a test of that name");
     output.stdout = printed.to_owned();
     output
 }

@@ -24,32 +24,20 @@ async fn a_holder_that_cannot_renew_stops_before_its_lease_runs_out() {
 async fn finish_outlives_its_lease_but_not_its_timeout() {
     let elect = testing::isolate();
     elect.force(Force::LeaseLost);
-    let job = Job::new("job")
-        .on_lease_lost(OnLeaseLost::Finish)
-        .timeout(TTL * 3);
+    let job = Job::new("job").on_lease_lost(OnLeaseLost::Finish).timeout(TTL * 3);
     let body = async |length| {
         sleep(length).await;
         current().unwrap().is_cancelled()
     };
-    assert_eq!(
-        elect.elector().run(&job, body(TTL * 2)).await.unwrap(),
-        Outcome::Ran(false)
-    );
-    assert!(matches!(
-        elect.elector().run(&job, body(TTL * 4)).await,
-        Err(Error::TimedOut { .. })
-    ));
+    assert_eq!(elect.elector().run(&job, body(TTL * 2)).await.unwrap(), Outcome::Ran(false));
+    assert!(matches!(elect.elector().run(&job, body(TTL * 4)).await, Err(Error::TimedOut { .. })));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_run_that_returns_is_never_cancelled() {
     let [node] = fleet();
-    let run = node
-        .run(&Job::new("job"), async { current().unwrap() })
-        .await
-        .unwrap()
-        .ran()
-        .unwrap();
+    let run =
+        node.run(&Job::new("job"), async { current().unwrap() }).await.unwrap().ran().unwrap();
     node.shutdown(Duration::ZERO).await;
     assert!(timeout(TTL * 2, run.cancelled()).await.is_err());
     assert!(!run.is_cancelled() && current().is_none());
@@ -58,11 +46,8 @@ async fn a_run_that_returns_is_never_cancelled() {
 #[tokio::test(start_paused = true)]
 async fn shutdown_gives_runs_their_grace_and_then_cancels_and_releases() {
     let ([node, rival], begun) = (fleet(), Instant::now() + SECOND);
-    let (polite, stubborn, hung_run) = (
-        Job::new("polite"),
-        Job::new("stubborn").ttl(SECOND),
-        OnceLock::new(),
-    );
+    let (polite, stubborn, hung_run) =
+        (Job::new("polite"), Job::new("stubborn").ttl(SECOND), OnceLock::new());
     let hung = async {
         hung_run.set(current().unwrap()).unwrap();
         pending::<()>().await;

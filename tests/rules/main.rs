@@ -16,11 +16,7 @@ const TTL: Duration = Duration::from_secs(10);
 fn fleet<const NODES: usize>() -> [Elector; NODES] {
     let store = MemoryStore::new();
     std::array::from_fn(|index| {
-        Elector::builder()
-            .store(store.clone())
-            .node_name(format!("n{index}"))
-            .build()
-            .unwrap()
+        Elector::builder().store(store.clone()).node_name(format!("n{index}")).build().unwrap()
     })
 }
 

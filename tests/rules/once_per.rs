@@ -22,19 +22,13 @@ async fn runs_at(calls: &[(u32, u32)]) -> Vec<bool> {
 
 #[tokio::test(start_paused = true)]
 async fn a_tick_that_is_30_percent_late_costs_no_run() {
-    assert_eq!(
-        runs_at(&[0, 100, 230, 300, 400].map(|at| (at, 100))).await,
-        [true; 5]
-    );
+    assert_eq!(runs_at(&[0, 100, 230, 300, 400].map(|at| (at, 100))).await, [true; 5]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn days_of_23_and_25_hours_cost_no_run() {
     let hours = [0, 24, 47, 71, 96, 120];
-    assert_eq!(
-        runs_at(&hours.map(|hour| (hour * HOUR, DAY))).await,
-        [true; 6]
-    );
+    assert_eq!(runs_at(&hours.map(|hour| (hour * HOUR, DAY))).await, [true; 6]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -43,10 +37,7 @@ async fn a_deploy_that_changes_the_period_counts_from_the_last_run() {
         runs_at(&[(0, DAY), (30, MINUTE), (60, MINUTE), (120, MINUTE)]).await,
         [true, false, true, true]
     );
-    assert_eq!(
-        runs_at(&[(0, MINUTE), (60, DAY), (DAY, DAY)]).await,
-        [true, false, true]
-    );
+    assert_eq!(runs_at(&[(0, MINUTE), (60, DAY), (DAY, DAY)]).await, [true, false, true]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -59,23 +50,13 @@ async fn a_call_may_be_a_tenth_of_a_period_early() {
 
 #[tokio::test(start_paused = true)]
 async fn missed_periods_are_not_caught_up_in_a_burst() {
-    assert_eq!(
-        runs_at(&[0, 560, 600, 660].map(|at| (at, 100))).await,
-        [true, true, false, true]
-    );
+    assert_eq!(runs_at(&[0, 560, 600, 660].map(|at| (at, 100))).await, [true, true, false, true]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn three_unaligned_timers_give_ten_runs_in_ten_periods() {
     let calls = (0..10).flat_map(|period| [0, 37, 71].map(|phase| (period * 100 + phase, 100)));
-    assert_eq!(
-        runs_at(&Vec::from_iter(calls))
-            .await
-            .iter()
-            .filter(|ran| **ran)
-            .count(),
-        10
-    );
+    assert_eq!(runs_at(&Vec::from_iter(calls)).await.iter().filter(|ran| **ran).count(), 10);
 }
 
 #[tokio::test(start_paused = true)]

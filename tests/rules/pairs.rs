@@ -15,9 +15,7 @@ const OPTIONS: [(&str, SetOption); 7] = [
     ("once_per", |job| job.once_per(PERIOD)),
     ("timeout", |job| job.timeout(TTL * 2)),
     ("retry_for", |job| job.retry_for(TTL * 2)),
-    ("on_lease_lost", |job| {
-        job.on_lease_lost(OnLeaseLost::Finish)
-    }),
+    ("on_lease_lost", |job| job.on_lease_lost(OnLeaseLost::Finish)),
     ("sticky", Job::sticky),
     ("vote", |job| job.vote(SECOND)),
     ("takeover", Job::takeover),
@@ -28,33 +26,20 @@ fn conflicts(names: &[&str]) -> Vec<[&'static str; 2]> {
     let has = |name| names.contains(&name);
     let pairs = [
         (has("sticky") && has("vote"), ["sticky", "vote"]),
-        (
-            has("takeover") && has("on_lease_lost"),
-            ["takeover", "on_lease_lost"],
-        ),
-        (
-            has("retry_for") && !has("once_per"),
-            ["retry_for", "once_per"],
-        ),
+        (has("takeover") && has("on_lease_lost"), ["takeover", "on_lease_lost"]),
+        (has("retry_for") && !has("once_per"), ["retry_for", "once_per"]),
     ];
-    pairs
-        .into_iter()
-        .filter_map(|(at_odds, pair)| at_odds.then_some(pair))
-        .collect()
+    pairs.into_iter().filter_map(|(at_odds, pair)| at_odds.then_some(pair)).collect()
 }
 
 #[tokio::test(start_paused = true)]
 async fn every_combination_runs_each_tick_once_or_is_refused_with_the_reason() {
     // With a subscriber, the refusals stay off stderr.
     let _quiet = tracing::subscriber::set_default(
-        tracing_subscriber::fmt()
-            .with_writer(std::io::sink)
-            .finish(),
+        tracing_subscriber::fmt().with_writer(std::io::sink).finish(),
     );
     for chosen in 0..1 << OPTIONS.len() {
-        let options = (0..)
-            .zip(OPTIONS)
-            .filter(|(bit, _)| chosen & (1 << bit) != 0);
+        let options = (0..).zip(OPTIONS).filter(|(bit, _)| chosen & (1 << bit) != 0);
         let (names, setters): (Vec<_>, Vec<_>) = options.map(|(_, option)| option).unzip();
         let job = setters.iter().fold(Job::new("job"), |job, set| set(job));
         let [a, b, c] = fleet();
@@ -65,9 +50,7 @@ async fn every_combination_runs_each_tick_once_or_is_refused_with_the_reason() {
                 panic!("{names:?} ran")
             };
             assert!(
-                conflicts
-                    .iter()
-                    .any(|pair| pair.iter().all(|name| reason.contains(name))),
+                conflicts.iter().any(|pair| pair.iter().all(|name| reason.contains(name))),
                 "{reason}"
             );
             continue;

@@ -28,22 +28,14 @@ fn a_bad_setting_is_refused_by_name() {
 fn debug_output_has_no_password() {
     let builder = Elector::builder().url("redis://jobs:hunter2@localhost");
     let shown = format!("{builder:?}") + &format!("{:?}", builder.build().unwrap());
-    assert!(
-        shown.contains("localhost:6379") && !shown.contains("hunter2"),
-        "{shown}"
-    );
+    assert!(shown.contains("localhost:6379") && !shown.contains("hunter2"), "{shown}");
 }
 
 #[test]
 fn a_second_init_is_refused() {
     let [first, second] = fleet();
     init(first).unwrap();
-    assert!(
-        init(second)
-            .unwrap_err()
-            .to_string()
-            .contains("already set up")
-    );
+    assert!(init(second).unwrap_err().to_string().contains("already set up"));
 }
 
 #[test]
@@ -57,11 +49,7 @@ fn a_call_outside_tokio_is_an_error() {
 async fn namespaces_keep_fleets_apart() {
     let store = MemoryStore::new();
     for namespace in ["staging", "production"] {
-        let node = Elector::builder()
-            .store(store.clone())
-            .namespace(namespace)
-            .build()
-            .unwrap();
+        let node = Elector::builder().store(store.clone()).namespace(namespace).build().unwrap();
         assert!(runs(&node, &Job::new("job")).await);
     }
 }
@@ -69,9 +57,6 @@ async fn namespaces_keep_fleets_apart() {
 #[tokio::test]
 async fn a_template_passed_as_a_key_is_refused() {
     let [node] = fleet();
-    let error = node
-        .run(&Job::new("sync:{tenant}"), async {})
-        .await
-        .unwrap_err();
+    let error = node.run(&Job::new("sync:{tenant}"), async {}).await.unwrap_err();
     assert!(error.to_string().contains("Job::from_template"), "{error}");
 }

@@ -69,26 +69,16 @@ async fn a_standby_of_an_earlier_run_does_not_leave_the_next_one_unwatched() {
         sleep(TTL + SECOND / 2 + SECOND / 1000).await;
         runs(&b, &job).await
     };
-    assert_eq!(
-        tokio::join!(biased; holder, runs(&b, &job), next_tick),
-        ((), false, true)
-    );
-    assert_eq!(
-        b.status("job").await.unwrap().runs()[1].ending(),
-        Some(Ending::TakenOver)
-    );
+    assert_eq!(tokio::join!(biased; holder, runs(&b, &job), next_tick), ((), false, true));
+    assert_eq!(b.status("job").await.unwrap().runs()[1].ending(), Some(Ending::TakenOver));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_missing_record_delays_a_call_only_if_the_builder_asks() {
-    for (builder, delay) in [
-        (Elector::builder(), SECOND * 0),
-        (Elector::builder().hold_missing_records(), TTL),
-    ] {
-        let (node, called) = (
-            builder.store(MemoryStore::new()).build().unwrap(),
-            Instant::now(),
-        );
+    for (builder, delay) in
+        [(Elector::builder(), SECOND * 0), (Elector::builder().hold_missing_records(), TTL)]
+    {
+        let (node, called) = (builder.store(MemoryStore::new()).build().unwrap(), Instant::now());
         assert!(runs(&node, &Job::new("job")).await);
         assert_eq!(called.elapsed(), delay);
     }
@@ -96,15 +86,8 @@ async fn a_missing_record_delays_a_call_only_if_the_builder_asks() {
 
 #[tokio::test(start_paused = true)]
 async fn an_expired_record_is_not_taken_for_lost_state() {
-    let node = Elector::builder()
-        .store(MemoryStore::new())
-        .retention(TTL)
-        .build()
-        .unwrap();
-    let (literal, run_time) = (
-        Job::new("literal"),
-        Job::from_template("sync:{tenant}", &[&1]),
-    );
+    let node = Elector::builder().store(MemoryStore::new()).retention(TTL).build().unwrap();
+    let (literal, run_time) = (Job::new("literal"), Job::from_template("sync:{tenant}", &[&1]));
     assert!(runs(&node, &literal).await && runs(&node, &run_time).await);
     sleep(TTL * 2).await;
     assert_eq!(node.status("literal").await.unwrap().runs().len(), 1);

@@ -27,12 +27,8 @@ async fn job(elector: &Elector, id: u64) -> Result<Option<Instant>, Error> {
 impl Contender {
     pub async fn all(url: &str) -> [Self; 3] {
         let settings = TcpSettings::default().set_nodelay(true);
-        let client = Client::open(
-            url.into_connection_info()
-                .unwrap()
-                .set_tcp_settings(settings),
-        )
-        .unwrap();
+        let client =
+            Client::open(url.into_connection_info().unwrap().set_tcp_settings(settings)).unwrap();
         let floor = client.get_multiplexed_async_connection().await.unwrap();
         let mut rslock = LockManager::from_clients(vec![client]);
         // One try, with no sleep after it.
@@ -57,15 +53,8 @@ impl Contender {
         match self {
             Self::Floor(redis) => {
                 let mut set = redis::cmd("SET");
-                set.arg(format!("floor:{id}"))
-                    .arg("node")
-                    .arg("NX")
-                    .arg("PX")
-                    .arg(TTL.as_millis());
-                set.query_async::<Option<()>>(redis)
-                    .await
-                    .unwrap()
-                    .map(|()| Instant::now())
+                set.arg(format!("floor:{id}")).arg("node").arg("NX").arg("PX").arg(TTL.as_millis());
+                set.query_async::<Option<()>>(redis).await.unwrap().map(|()| Instant::now())
             }
             Self::Rslock(manager) => {
                 match manager.lock(format!("rslock:{id}").as_bytes(), TTL).await {
@@ -86,10 +75,7 @@ impl Contender {
     pub async fn hold(&mut self, id: u64) {
         match self {
             Self::Rslock(manager) => std::mem::forget(
-                manager
-                    .lock(format!("rslock:{id}").as_bytes(), TTL)
-                    .await
-                    .unwrap(),
+                manager.lock(format!("rslock:{id}").as_bytes(), TTL).await.unwrap(),
             ),
             _ => assert!(self.call(id).await.is_some()),
         }
@@ -98,11 +84,7 @@ impl Contender {
     /// A key that this contender wins on the `round`th call of a task. The floor never releases, so
     /// it needs a new one each time. The others reuse theirs, as a scheduled job does.
     pub fn free_key(&self, task: u64, round: u64) -> u64 {
-        let round = if matches!(self, Self::Floor(_)) {
-            round
-        } else {
-            0
-        };
+        let round = if matches!(self, Self::Floor(_)) { round } else { 0 };
         (1 << 40) + (task << 24) + round
     }
 }

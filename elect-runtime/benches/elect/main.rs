@@ -9,28 +9,15 @@ use std::process::Command;
 
 use elect_harness::Server;
 
-const PARTS: [&str; 6] = [
-    "speed",
-    "1000-runs",
-    "10000-runs",
-    "10000-at-once",
-    "keys",
-    "electors",
-];
+const PARTS: [&str; 6] = ["speed", "1000-runs", "10000-runs", "10000-at-once", "keys", "electors"];
 
 // One worker, as Redis needs a core too.
 #[tokio::main(worker_threads = 1)]
 async fn main() {
-    let Some(part) = env::args()
-        .skip(1)
-        .find(|argument| !argument.starts_with('-'))
-    else {
+    let Some(part) = env::args().skip(1).find(|argument| !argument.starts_with('-')) else {
         // A process each, so that no part's memory is counted in another's.
         for part in PARTS {
-            let status = Command::new(env::current_exe().unwrap())
-                .arg(part)
-                .status()
-                .unwrap();
+            let status = Command::new(env::current_exe().unwrap()).arg(part).status().unwrap();
             assert!(status.success(), "{part} failed");
         }
         return;

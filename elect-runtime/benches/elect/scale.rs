@@ -14,13 +14,7 @@ fn field(text: &str, name: &str) -> u64 {
         .lines()
         .find_map(|line| line.strip_prefix(name))
         .unwrap_or_else(|| panic!("no {name}"));
-    value
-        .trim()
-        .split([' ', ','])
-        .next()
-        .unwrap()
-        .parse()
-        .unwrap()
+    value.trim().split([' ', ',']).next().unwrap().parse().unwrap()
 }
 
 fn own(name: &str) -> u64 {
@@ -55,12 +49,7 @@ pub async fn concurrent_runs(server: &Server, count: u64, per_millisecond: u64) 
         threads = threads.max(own("Threads:"));
         most_connections = most_connections.max(connections());
     }
-    let failed = runs
-        .join_all()
-        .await
-        .iter()
-        .filter(|run| !matches!(run, Ok(Some(()))))
-        .count();
+    let failed = runs.join_all().await.iter().filter(|run| !matches!(run, Ok(Some(())))).count();
     println!(
         "- {count} concurrent runs, {per_millisecond} started per ms: {failed} failed or lost their lease; threads {threads_before} to {threads}; \
          connections {connections_before} to {most_connections}; {} bytes of memory per run, with its task",
@@ -80,10 +69,8 @@ pub async fn distinct_keys(server: &Server) {
             memory.push(format!("{}", own("VmRSS:") / 1024));
         }
     }
-    let (keyspace, per_record) = (
-        server.info("keyspace").replace(',', "\n"),
-        (used() - used_before) / KEYS,
-    );
+    let (keyspace, per_record) =
+        (server.info("keyspace").replace(',', "\n"), (used() - used_before) / KEYS);
     for _ in 0..25 {
         sync_tenant(1).await.unwrap().unwrap();
     }
@@ -122,15 +109,7 @@ pub async fn contending_electors(server: &Server) {
                 elector.run(&job, async {}).await.unwrap().ran()
             }
         });
-        winners.push(
-            calls
-                .collect::<JoinSet<_>>()
-                .join_all()
-                .await
-                .into_iter()
-                .flatten()
-                .count(),
-        );
+        winners.push(calls.collect::<JoinSet<_>>().join_all().await.into_iter().flatten().count());
         // Past the term, so that every tick is open to all.
         sleep(Duration::from_millis(2200)).await;
     }

@@ -27,9 +27,8 @@ pub async fn compare(server: &Server) {
             holder.hold(key).await;
         }
     }
-    let mut contenders = Contender::all(&server.url())
-        .await
-        .map(|contender| (contender, Samples::default()));
+    let mut contenders =
+        Contender::all(&server.url()).await.map(|contender| (contender, Samples::default()));
     for round in 0..CALLS {
         for (contender, samples) in &mut contenders {
             let called = Instant::now();
@@ -37,22 +36,15 @@ pub async fn compare(server: &Server) {
             samples.losing.push(called.elapsed());
 
             let called = Instant::now();
-            let started = contender
-                .call(contender.free_key(TASKS, round))
-                .await
-                .unwrap();
+            let started = contender.call(contender.free_key(TASKS, round)).await.unwrap();
             samples.winning.push(called.elapsed());
             samples.until_body.push(started - called);
         }
     }
     for burst in 0..BURSTS {
         for (contender, samples) in &mut contenders {
-            samples
-                .losing_bursts
-                .push(time_burst(contender, burst, false).await);
-            samples
-                .winning_bursts
-                .push(time_burst(contender, burst, true).await);
+            samples.losing_bursts.push(time_burst(contender, burst, false).await);
+            samples.winning_bursts.push(time_burst(contender, burst, true).await);
         }
     }
 
@@ -63,10 +55,7 @@ pub async fn compare(server: &Server) {
         .take(1)
         .collect::<String>();
     let names = contenders.each_ref().map(|(contender, _)| contender.name());
-    println!(
-        "{version}\n\n| | {} |\n|---|---|---|---|",
-        names.join(" | ")
-    );
+    println!("{version}\n\n| | {} |\n|---|---|---|---|", names.join(" | "));
     let samples = contenders.map(|(_, samples)| samples);
     let latency = |label: &str, of: fn(&Samples) -> &Vec<Duration>| {
         for percent in [50, 99] {
@@ -83,20 +72,13 @@ pub async fn compare(server: &Server) {
         let thousands = f64::from(u32::try_from(TASKS * CALLS_PER_BURST).unwrap()) / 1000.0;
         print_row(
             label,
-            samples
-                .each_ref()
-                .map(|samples| thousands / percentile(of(samples), 50).as_secs_f64()),
+            samples.each_ref().map(|samples| thousands / percentile(of(samples), 50).as_secs_f64()),
             "k/s",
         );
     };
     throughput("Losing calls, 256 tasks", |samples| &samples.losing_bursts);
-    throughput("Winning calls, 256 tasks", |samples| {
-        &samples.winning_bursts
-    });
-    println!(
-        "| Round trips, losing / winning | {} |",
-        round_trips(server).await.join(" | ")
-    );
+    throughput("Winning calls, 256 tasks", |samples| &samples.winning_bursts);
+    println!("| Round trips, losing / winning | {} |", round_trips(server).await.join(" | "));
     println!(
         "| Time inside Redis, losing / winning | {} µs |\n",
         server_time(server).await.join(" µs | ")
@@ -109,11 +91,7 @@ async fn time_burst(contender: &Contender, burst: u64, wins: bool) -> Duration {
         let mut contender = contender.clone();
         async move {
             for round in burst * CALLS_PER_BURST..(burst + 1) * CALLS_PER_BURST {
-                let key = if wins {
-                    contender.free_key(task, round)
-                } else {
-                    task
-                };
+                let key = if wins { contender.free_key(task, round) } else { task };
                 assert_eq!(contender.call(key).await.is_some(), wins);
             }
         }
@@ -147,25 +125,14 @@ async fn server_time(server: &Server) -> Vec<String> {
         for wins in [false, true] {
             server.run(&["CONFIG", "RESETSTAT"]);
             for round in 0..CALLS {
-                contender
-                    .call(if wins {
-                        contender.free_key(TASKS + 2, round)
-                    } else {
-                        0
-                    })
-                    .await;
+                contender.call(if wins { contender.free_key(TASKS + 2, round) } else { 0 }).await;
             }
             let stats = server.info("commandstats");
             let sent = stats.lines().filter(|line| {
                 line.starts_with("cmdstat_evalsha:") || line.starts_with("cmdstat_set:")
             });
             let micros = sent.filter_map(|line| {
-                line.split(",usec=")
-                    .nth(1)?
-                    .split(',')
-                    .next()?
-                    .parse::<u64>()
-                    .ok()
+                line.split(",usec=").nth(1)?.split(',').next()?.parse::<u64>().ok()
             });
             means.push((micros.sum::<u64>() / CALLS).to_string());
         }
@@ -175,17 +142,10 @@ async fn server_time(server: &Server) -> Vec<String> {
 }
 
 fn percentile(samples: &[Duration], percent: usize) -> Duration {
-    *samples
-        .to_vec()
-        .select_nth_unstable(samples.len() * percent / 100)
-        .1
+    *samples.to_vec().select_nth_unstable(samples.len() * percent / 100).1
 }
 
 fn print_row(label: &str, [floor, rslock, elect]: [f64; 3], unit: &str) {
     let cell = |value: f64| format!("{value:.0}{unit} ({:.2}×)", value / floor);
-    println!(
-        "| {label} | {floor:.0}{unit} | {} | {} |",
-        cell(rslock),
-        cell(elect)
-    );
+    println!("| {label} | {floor:.0}{unit} | {} | {} |", cell(rslock), cell(elect));
 }

@@ -157,11 +157,6 @@ impl<R, M> Conversions<R, M> {
     where
         R: JobOutput<M>,
     {
-        Self {
-            skipped: R::skipped,
-            failed: R::failed,
-            is_err: R::is_err,
-            map_err,
-        }
+        Self { skipped: R::skipped, failed: R::failed, is_err: R::is_err, map_err }
     }
 }

@@ -19,11 +19,7 @@ pub struct Site {
 impl Site {
     #[must_use]
     pub const fn new(key: &'static str, function: &'static str) -> Self {
-        Self {
-            key,
-            function,
-            called: AtomicBool::new(false),
-        }
+        Self { key, function, called: AtomicBool::new(false) }
     }
 
     pub(super) fn warn_if_key_is_shared(&'static self) {

@@ -37,11 +37,7 @@ struct Campaign<'a> {
 impl<'a> Campaign<'a> {
     fn new(call: &'a Arc<Call>, kind: Kind, now: Instant) -> Self {
         let candidate = lock(&call.elector.memory).candidate(&call.elector, kind, now);
-        Self {
-            call,
-            election: Election::new(candidate, call.options, now),
-            watching: None,
-        }
+        Self { call, election: Election::new(candidate, call.options, now), watching: None }
     }
 
     async fn decide(&mut self) -> Result<Decision, Error> {

@@ -19,11 +19,7 @@ pub(super) struct Release {
 
 impl Release {
     pub fn new(call: Arc<Call>, win: Win) -> Self {
-        Self {
-            call,
-            win,
-            owed: None,
-        }
+        Self { call, win, owed: None }
     }
 
     pub fn owe(&mut self, ending: Ending) {
@@ -49,8 +45,7 @@ impl Drop for Release {
         let (call, win) = (self.call.clone(), self.win.clone());
         self.call.elector.store.spawn(Box::pin(async move {
             if let Err(error) = insist(&call, || release(&call, &win, owed)).await {
-                call.subject()
-                    .cleanup_failed("release its lease", &error.reason);
+                call.subject().cleanup_failed("release its lease", &error.reason);
             }
         }));
     }
@@ -69,17 +64,13 @@ fn release(call: &Call, win: &Win, (ending, ended): (Ending, Instant)) -> Operat
 pub(super) fn undo_in_background(call: Arc<Call>, attempt: u64, in_doubt_until: Instant) {
     let store = call.elector.store.clone();
     store.spawn(Box::pin(async move {
-        let undo = || Operation::Undo {
-            node: call.elector.node.clone(),
-            attempt,
-        };
+        let undo = || Operation::Undo { node: call.elector.node.clone(), attempt };
         if Instant::now() <= in_doubt_until {
             _ = call.send(&undo()).await;
             sleep_until(in_doubt_until + Duration::from_millis(1)).await;
         }
         if let Err(error) = insist(&call, undo).await {
-            call.subject()
-                .cleanup_failed("take back a request that may have won", &error.reason);
+            call.subject().cleanup_failed("take back a request that may have won", &error.reason);
         }
     }));
 }

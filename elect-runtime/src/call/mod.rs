@@ -46,11 +46,7 @@ impl Call {
     }
 
     fn subject(&self) -> Subject<'_> {
-        Subject {
-            key: self.key(),
-            label: self.label,
-            node: &self.elector.node,
-        }
+        Subject { key: self.key(), label: self.label, node: &self.elector.node }
     }
 
     fn send_within<'a>(

@@ -19,13 +19,8 @@ pub(super) struct Renewal {
 impl Renewal {
     pub fn start(call: &Arc<Call>, run: &Run, win: &Win) -> Self {
         let first_renewal = run.lease().next_step();
-        let idle_until = run
-            .times_out()
-            .map_or(first_renewal, |limit| limit.min(first_renewal));
-        let renewal = Operation::Renew {
-            win: win.clone(),
-            ttl: micros(call.options.ttl),
-        };
+        let idle_until = run.times_out().map_or(first_renewal, |limit| limit.min(first_renewal));
+        let renewal = Operation::Renew { win: win.clone(), ttl: micros(call.options.ttl) };
         let stop = CancellationToken::new();
         let task = {
             let (call, run, stop) = (call.clone(), run.clone(), stop.clone());
@@ -58,9 +53,7 @@ async fn keep_lease(call: &Call, run: &Run, renewal: &Operation) {
             break last_error
                 .unwrap_or_else(|| "this process did not get to renew it in time".to_owned());
         };
-        let answer = call
-            .send_within(renewal, time_left.min(call.options.patience()))
-            .await;
+        let answer = call.send_within(renewal, time_left.min(call.options.patience())).await;
         match answer.map(|reply| reply.verdict) {
             Ok(Verdict::Done) => {
                 run.lease().renewed(asked, Instant::now());

@@ -25,13 +25,7 @@ pub(crate) async fn serve<F: Future>(
     body: Pin<Box<F>>,
     is_err: fn(&F::Output) -> bool,
 ) -> Result<F::Output, Error> {
-    let run = Run::new(
-        call.key(),
-        win.fence,
-        lease,
-        &call.options,
-        &call.elector.shutdown,
-    );
+    let run = Run::new(call.key(), win.fence, lease, &call.options, &call.elector.shutdown);
     let renewal = Renewal::start(&call, &run, &win);
     let mut tenure = Tenure {
         span: call.subject().run_span(win.fence),
@@ -77,13 +71,7 @@ struct Tenure<F> {
 impl<F: Future> Tenure<F> {
     /// `None` if the run was cancelled first.
     async fn poll_body(&mut self) -> Option<thread::Result<F::Output>> {
-        let Self {
-            call,
-            run,
-            span,
-            running,
-            ..
-        } = self;
+        let Self { call, run, span, running, .. } = self;
         let (body, _) = running.as_mut()?;
         let mut cancelled = pin!(run.cancelled());
         poll_fn(|cx| {
@@ -111,11 +99,8 @@ impl<F> Tenure<F> {
         if let Some(running) = self.running.take() {
             // Owed before the body is dropped, so that it is sent even if that panics.
             self.release.owe(ending);
-            self.span
-                .in_scope(|| CURRENT.sync_scope(self.run.clone(), || drop(running)));
-            self.call
-                .subject()
-                .ended(self.run.fence(), ending, self.started.elapsed());
+            self.span.in_scope(|| CURRENT.sync_scope(self.run.clone(), || drop(running)));
+            self.call.subject().ended(self.run.fence(), ending, self.started.elapsed());
         }
         ending
     }

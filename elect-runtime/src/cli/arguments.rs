@@ -8,11 +8,7 @@ use clap::{Parser, Subcommand};
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
-    #[arg(
-        long,
-        global = true,
-        help = "The fleet's Redis [default: $ELECT_REDIS_URL]"
-    )]
+    #[arg(long, global = true, help = "The fleet's Redis [default: $ELECT_REDIS_URL]")]
     pub url: Option<String>,
     #[arg(
         long,
@@ -51,11 +47,8 @@ impl Arguments {
 
 /// A usage error quotes the stray argument, which may be a URL that lacks its `--url`.
 fn without_urls(mut error: clap::Error) -> clap::Error {
-    for kind in [
-        ContextKind::InvalidArg,
-        ContextKind::InvalidSubcommand,
-        ContextKind::InvalidValue,
-    ] {
+    for kind in [ContextKind::InvalidArg, ContextKind::InvalidSubcommand, ContextKind::InvalidValue]
+    {
         if let Some(ContextValue::String(text)) = error.get(kind)
             && text.contains([':', '@'])
         {

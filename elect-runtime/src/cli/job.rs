@@ -91,16 +91,12 @@ impl From<&RunRecord> for Run {
 
 impl From<&crate::Node> for Node {
     fn from(node: &crate::Node) -> Self {
-        Self {
-            name: node.name().to_owned(),
-            id: node.id().to_owned(),
-        }
+        Self { name: node.name().to_owned(), id: node.id().to_owned() }
     }
 }
 
 fn millis_since_epoch(time: SystemTime) -> u64 {
-    time.duration_since(SystemTime::UNIX_EPOCH)
-        .map_or(0, millis)
+    time.duration_since(SystemTime::UNIX_EPOCH).map_or(0, millis)
 }
 
 fn millis(duration: Duration) -> u64 {

@@ -50,14 +50,7 @@ impl Report for List {
         if self.jobs.is_empty() {
             return page.row(&[&format!("The namespace `{}` has no jobs.", self.namespace)]);
         }
-        page.row(&[
-            "KEY",
-            "STATE",
-            "HOLDER",
-            "LAST RUN",
-            "ENDING",
-            "LAST SUCCESS",
-        ])?;
+        page.row(&["KEY", "STATE", "HOLDER", "LAST RUN", "ENDING", "LAST SUCCESS"])?;
         for job in &self.jobs {
             let age = |run: Option<&Run>| run.map_or(NONE.into(), |run| ago(job.age(run)));
             let last = job.runs.first();

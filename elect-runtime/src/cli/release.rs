@@ -29,11 +29,7 @@ pub(super) async fn run(fleet: &Fleet, key: &str) -> Result<Release, Failure> {
         _ => None,
     };
     let lease = record.win.map_or(0, |win| win.lease);
-    Ok(Release {
-        key: key.to_owned(),
-        released,
-        lease_left_ms: lease.saturating_sub(now) / 1000,
-    })
+    Ok(Release { key: key.to_owned(), released, lease_left_ms: lease.saturating_sub(now) / 1000 })
 }
 
 /// Whether the run was still in progress. The fence spares a run that has started since.
@@ -47,18 +43,14 @@ impl Report for Release {
     fn write(&self, page: &mut Page) -> io::Result<()> {
         let key = &self.key;
         let Some(run) = &self.released else {
-            return page.row(&[&format!(
-                "`{key}` is not running, so there is nothing to release."
-            )]);
+            return page
+                .row(&[&format!("`{key}` is not running, so there is nothing to release.")]);
         };
         page.row(&[&format!(
             "Released `{key}`: {} cancels the run with fence {} at its next renewal.",
             run.node.name, run.fence
         )])?;
         let rounded_up = self.lease_left_ms.next_multiple_of(1000);
-        page.row(&[&format!(
-            "If it does not, its lease runs out in {}.",
-            span(rounded_up)
-        )])
+        page.row(&[&format!("If it does not, its lease runs out in {}.", span(rounded_up))])
     }
 }

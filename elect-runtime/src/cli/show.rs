@@ -19,10 +19,7 @@ pub(super) async fn run(fleet: &Fleet, key: &str) -> Result<Show, Failure> {
 impl Report for Show {
     fn write(&self, page: &mut Page) -> io::Result<()> {
         let Self(job) = self;
-        let holder = job
-            .holder
-            .as_ref()
-            .map(|node| format!("{} ({})", node.name, node.id));
+        let holder = job.holder.as_ref().map(|node| format!("{} ({})", node.name, node.id));
         let success = job.last_success.as_ref().map(|run| {
             let (started, age) = (timestamp(run.started_ms), ago(job.age(run)));
             format!("{started} ({age}) on {}", run.node.name)

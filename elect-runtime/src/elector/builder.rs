@@ -110,10 +110,7 @@ impl Builder {
         Ok(Elector(Arc::new(Shared {
             store,
             namespace: namespace(self.namespace)?,
-            node: Node::new(
-                &uuid::Uuid::new_v4().to_string(),
-                &node_name(self.node_name)?,
-            ),
+            node: Node::new(&uuid::Uuid::new_v4().to_string(), &node_name(self.node_name)?),
             retention,
             hold_missing_records: self.hold_missing_records,
             replica_acks: self.replica_acks,

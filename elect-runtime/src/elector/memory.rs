@@ -35,9 +35,7 @@ impl Memory {
             ballot: fastrand::u32(..),
 
             hold_if_missing: elector.hold_missing_records,
-            clock: self
-                .clock
-                .filter(|clock| now - clock.arrived < CLOCK_SHELF_LIFE),
+            clock: self.clock.filter(|clock| now - clock.arrived < CLOCK_SHELF_LIFE),
         }
     }
 
@@ -54,10 +52,7 @@ impl Memory {
     }
 
     pub fn learn_time(&mut self, reply: &Reply, now: Instant) {
-        self.clock = Some(StoreClock {
-            read: reply.now,
-            arrived: now,
-        });
+        self.clock = Some(StoreClock { read: reply.now, arrived: now });
     }
 
     /// Whether the caller is to be the node's standby. The standby of an earlier run does not count,
@@ -73,10 +68,6 @@ impl Memory {
     }
 
     fn fences(&mut self, place: &Place) -> &mut Fences {
-        if place.retention.is_none() {
-            &mut self.literal_fences
-        } else {
-            &mut self.run_time_fences
-        }
+        if place.retention.is_none() { &mut self.literal_fences } else { &mut self.run_time_fences }
     }
 }

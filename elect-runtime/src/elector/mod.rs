@@ -143,22 +143,16 @@ impl Elector {
     ) -> Result<Outcome<F::Output>, Error> {
         let outcome = async {
             let call = Call::new(&self.0, job)?;
-            let kind = if job.options.takeover {
-                Kind::Takeover
-            } else {
-                Kind::Run
-            };
+            let kind = if job.options.takeover { Kind::Takeover } else { Kind::Run };
             // Boxed, so that a long run does not keep the room that its election needed.
             match Box::pin(call::campaign(&call, kind)).await? {
-                Decision::Won(win, lease) => call::serve(call, win, lease, body, is_err)
-                    .await
-                    .map(Outcome::Ran),
+                Decision::Won(win, lease) => {
+                    call::serve(call, win, lease, body, is_err).await.map(Outcome::Ran)
+                }
                 Decision::Lost(skip) => Ok(Outcome::Skipped(skip)),
             }
         };
-        outcome
-            .await
-            .inspect_err(|error| report::failure(job.key(), error))
+        outcome.await.inspect_err(|error| report::failure(job.key(), error))
     }
 
     /// Stands for a term of `ttl`, with no run and no lease. The node in office wins again, so
@@ -188,21 +182,10 @@ impl Elector {
     ) -> Result<Term, Error> {
         let job = Job::new(key).ttl(ttl);
         let decision = async { call::campaign(&Call::new(&self.0, &job)?, Kind::Term).await };
-        Ok(
-            match decision
-                .await
-                .inspect_err(|error| report::failure(job.key(), error))?
-            {
-                Decision::Won(win, _) => Term {
-                    won: true,
-                    holder: Some(win.node),
-                },
-                Decision::Lost(skip) => Term {
-                    won: false,
-                    holder: skip.holder().cloned(),
-                },
-            },
-        )
+        Ok(match decision.await.inspect_err(|error| report::failure(job.key(), error))? {
+            Decision::Won(win, _) => Term { won: true, holder: Some(win.node) },
+            Decision::Lost(skip) => Term { won: false, holder: skip.holder().cloned() },
+        })
     }
 
     /// Shows that elections can work, so that a bad set-up fails at start and not at 02:00.
@@ -233,9 +216,7 @@ impl Elector {
     /// Takes this node out of the fleet for good. New calls lose, and runs have `grace` in which to
     /// end before they are cancelled. It returns once every lease is released, or 2 s after `grace`.
     pub async fn shutdown(&self, grace: Duration) {
-        let Shared {
-            shutdown, calls, ..
-        } = &*self.0;
+        let Shared { shutdown, calls, .. } = &*self.0;
         shutdown.begun.cancel();
         calls.close();
         _ = timeout(grace, calls.wait()).await;
@@ -259,12 +240,7 @@ pub(crate) async fn inquire<'a, T>(ask: impl Fn() -> Answer<'a, T>) -> Result<T,
 
 impl fmt::Debug for Elector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Shared {
-            store,
-            namespace,
-            node,
-            ..
-        } = &*self.0;
+        let Shared { store, namespace, node, .. } = &*self.0;
         f.debug_struct("Elector")
             .field("store", store)
             .field("namespace", namespace)

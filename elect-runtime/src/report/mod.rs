@@ -37,10 +37,7 @@ pub(crate) fn failure(key: &str, error: &Error) {
         _ => insist!(
             ERROR,
             Error,
-            format_args!(
-                "`{:.200}` did not run: {error}",
-                key.escape_debug().to_string()
-            ),
+            format_args!("`{:.200}` did not run: {error}", key.escape_debug().to_string()),
             key
         ),
     }
@@ -61,11 +58,7 @@ pub(crate) struct Subject<'a> {
 
 impl Subject<'_> {
     pub fn won(&self, win: &Win, took: Duration) {
-        let reason = if win.kind == Kind::Heir {
-            "took_over"
-        } else {
-            "elected"
-        };
+        let reason = if win.kind == Kind::Heir { "took_over" } else { "elected" };
         tracing::info!(target: TARGET, key = self.key, node = self.node.name(), fence = win.fence, reason, "won");
         self.count_election("won", took);
     }
@@ -96,25 +89,12 @@ impl Subject<'_> {
 
     pub fn lease_lost(&self, fence: u64, reason: &str) {
         let (key, node) = (self.key, self.node.name());
-        insist!(
-            WARN,
-            Warn,
-            format_args!("`{key}` lost its lease: {reason}"),
-            key,
-            node,
-            fence
-        );
+        insist!(WARN, Warn, format_args!("`{key}` lost its lease: {reason}"), key, node, fence);
     }
 
     pub fn cleanup_failed(&self, task: &str, reason: &str) {
         let (key, node) = (self.key, self.node.name());
-        insist!(
-            WARN,
-            Warn,
-            format_args!("`{key}` could not {task}: {reason}"),
-            key,
-            node
-        );
+        insist!(WARN, Warn, format_args!("`{key}` could not {task}: {reason}"), key, node);
     }
 
     pub fn ended(&self, fence: u64, ending: Ending, took: Duration) {
@@ -128,10 +108,7 @@ impl Subject<'_> {
         metrics::run(self.label, ending, took);
     }
 
-    #[cfg_attr(
-        not(feature = "metrics"),
-        expect(unused_variables, clippy::unused_self)
-    )]
+    #[cfg_attr(not(feature = "metrics"), expect(unused_variables, clippy::unused_self))]
     fn count_election(&self, outcome: &'static str, took: Duration) {
         #[cfg(feature = "metrics")]
         metrics::election(self.label, outcome, took);

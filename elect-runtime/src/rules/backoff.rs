@@ -11,10 +11,7 @@ pub(crate) struct Backoff {
 
 impl Backoff {
     pub fn new(ttl: Duration) -> Self {
-        Self {
-            next: FIRST_PAUSE,
-            longest: (ttl / 10).min(Duration::from_secs(1)),
-        }
+        Self { next: FIRST_PAUSE, longest: (ttl / 10).min(Duration::from_secs(1)) }
     }
 
     pub fn pause(&mut self) -> Duration {

@@ -84,13 +84,9 @@ impl Election {
         self.in_flight = true;
         let (kind, preference) = match (self.watching, self.options.vote) {
             (Some(_), _) => (Kind::Run, Preference::First),
-            (None, Some(window)) => (
-                self.me.kind,
-                Preference::Vote {
-                    window: micros(window),
-                    ballot: self.me.ballot,
-                },
-            ),
+            (None, Some(window)) => {
+                (self.me.kind, Preference::Vote { window: micros(window), ballot: self.me.ballot })
+            }
             (None, None) if self.options.sticky => (self.me.kind, Preference::Sticky),
             (None, None) => (self.me.kind, Preference::First),
         };
@@ -100,10 +96,7 @@ impl Election {
             kind,
             ttl: micros(self.options.ttl),
             age: micros(now - self.started),
-            sent: self
-                .me
-                .clock
-                .map_or(0, |clock| clock.read + micros(now - clock.arrived)),
+            sent: self.me.clock.map_or(0, |clock| clock.read + micros(now - clock.arrived)),
             patience: micros(self.options.patience()),
             seen_fence,
             hold_if_missing: self.me.hold_if_missing,
@@ -119,10 +112,7 @@ impl Election {
             Ok(reply) => reply,
             Err(error) => return self.retry(error, now),
         };
-        self.me.clock = Some(StoreClock {
-            read: reply.now,
-            arrived: now,
-        });
+        self.me.clock = Some(StoreClock { read: reply.now, arrived: now });
         let was_late = std::mem::replace(&mut self.last_was_late, reply.verdict == Verdict::Late);
         match reply.verdict {
             // Too little of the lease is left to start on. Asking again restarts it.
@@ -132,15 +122,13 @@ impl Election {
             ),
             Verdict::Won(win) => {
                 self.in_doubt = false;
-                Next::Run {
-                    win,
-                    asked: self.asked,
-                }
+                Next::Run { win, asked: self.asked }
             }
-            Verdict::Lost {
-                skip,
-                unfinished: Some(fence),
-            } if self.options.takeover && self.watching.is_none() => Next::StandBy { fence, skip },
+            Verdict::Lost { skip, unfinished: Some(fence) }
+                if self.options.takeover && self.watching.is_none() =>
+            {
+                Next::StandBy { fence, skip }
+            }
             Verdict::Lost { skip, .. } => Next::Skip(skip),
             Verdict::Wait(longest) => {
                 self.failing_since = None;

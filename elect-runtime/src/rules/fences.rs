@@ -40,10 +40,8 @@ impl Fences {
             std::mem::swap(&mut self.young, &mut self.old);
             self.young.clear();
         }
-        let seen = self
-            .young
-            .entry(self.hasher.hash_one(key))
-            .or_insert(Sighting { fence, at: now });
+        let seen =
+            self.young.entry(self.hasher.hash_one(key)).or_insert(Sighting { fence, at: now });
         if fence >= seen.fence {
             *seen = Sighting { fence, at: now };
         }

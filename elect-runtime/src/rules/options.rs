@@ -58,9 +58,7 @@ impl Options {
     pub fn check(&self) -> Result<(), String> {
         let ttl = self.ttl;
         if !TTL_RANGE.contains(&ttl) {
-            return Err(format!(
-                "`ttl` is {ttl:?}, and must be from 100 ms to 30 days"
-            ));
+            return Err(format!("`ttl` is {ttl:?}, and must be from 100 ms to 30 days"));
         }
         for (name, value) in [
             ("once_per", self.once_per),
@@ -69,23 +67,17 @@ impl Options {
             ("vote", self.vote),
         ] {
             if let Some(value) = value.filter(|value| !DURATION_RANGE.contains(value)) {
-                return Err(format!(
-                    "`{name}` is {value:?}, and must be from 1 ms to 366 days"
-                ));
+                return Err(format!("`{name}` is {value:?}, and must be from 1 ms to 366 days"));
             }
         }
         if self.sticky && self.vote.is_some() {
-            return Err(
-                "`sticky` keeps a job on one node and `vote` spreads it: choose one".into(),
-            );
+            return Err("`sticky` keeps a job on one node and `vote` spreads it: choose one".into());
         }
         if self.takeover && self.on_lease_lost == OnLeaseLost::Finish {
             return Err("`takeover` would start a second run beside the one that `on_lease_lost = \"finish\"` lets go on: choose one".into());
         }
         if let Some(window) = self.vote.filter(|window| *window >= ttl / 2) {
-            return Err(format!(
-                "`vote` is {window:?}, and must be below half of `ttl` ({ttl:?})"
-            ));
+            return Err(format!("`vote` is {window:?}, and must be below half of `ttl` ({ttl:?})"));
         }
         if self.retry_limit() > ttl && self.once_per.is_none() {
             return Err(format!(
@@ -97,8 +89,7 @@ impl Options {
     }
 
     pub fn retry_limit(&self) -> Duration {
-        self.retry_for
-            .unwrap_or((self.ttl / 2).min(Duration::from_secs(3)))
+        self.retry_for.unwrap_or((self.ttl / 2).min(Duration::from_secs(3)))
     }
 
     /// How long one request may take: short enough that a lease outlasts two dead connections.

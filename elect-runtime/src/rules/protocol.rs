@@ -174,17 +174,12 @@ pub(crate) enum Fault {
 
 impl StoreError {
     pub fn new(fault: Fault, reason: impl Into<String>) -> Self {
-        Self {
-            fault,
-            reason: reason.into(),
-        }
+        Self { fault, reason: reason.into() }
     }
 }
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        Self::Store {
-            reason: error.reason,
-        }
+        Self::Store { reason: error.reason }
     }
 }

@@ -40,12 +40,7 @@ impl Record {
                 self.restore(win, *ttl, now);
                 self.renew(win, *ttl, now)
             }
-            Operation::Release {
-                win,
-                ttl,
-                ending,
-                age,
-            } => {
+            Operation::Release { win, ttl, ending, age } => {
                 self.restore(win, *ttl, now);
                 self.release(win, *ending, now.saturating_sub(*age))
             }
@@ -53,11 +48,7 @@ impl Record {
             #[cfg(any(feature = "cli", test))]
             Operation::Revoke { fence } => self.revoke(*fence, now),
         };
-        Reply {
-            now,
-            fence: self.fence,
-            verdict,
-        }
+        Reply { now, fence: self.fence, verdict }
     }
 
     /// Whether nothing was ever written, so that a store has no record to keep.
@@ -67,12 +58,8 @@ impl Record {
 
     /// The time until which the record matters to an election.
     pub fn last_deadline(&self) -> Micros {
-        let win = self
-            .win
-            .as_ref()
-            .map_or(0, |win| win.term.max(win.lease).max(win.due));
-        win.max(self.hold)
-            .max(self.vote.as_ref().map_or(0, |vote| vote.closes))
+        let win = self.win.as_ref().map_or(0, |win| win.term.max(win.lease).max(win.due));
+        win.max(self.hold).max(self.vote.as_ref().map_or(0, |vote| vote.closes))
     }
 
     fn acquire(&mut self, claim: &Claim, now: Micros) -> Verdict {
@@ -95,17 +82,10 @@ impl Record {
             }
             if let Some(reason) = reason_to_lose(last, claim, now) {
                 let unfinished = last.needs_standby().then_some(last.fence);
-                return Verdict::Lost {
-                    skip: Skip::to(last.node.clone(), reason),
-                    unfinished,
-                };
+                return Verdict::Lost { skip: Skip::to(last.node.clone(), reason), unfinished };
             }
         }
-        let wait_until = if self.hold > now {
-            self.hold
-        } else {
-            self.turn(claim, now)
-        };
+        let wait_until = if self.hold > now { self.hold } else { self.turn(claim, now) };
         if wait_until > now {
             return Verdict::Wait(wait_until - now);
         }
@@ -125,13 +105,9 @@ impl Record {
             Preference::Sticky if last.is_some() && own.is_none() => {
                 (now + claim.ttl).saturating_sub(claim.age)
             }
-            Preference::Vote { window, ballot } if own.is_none_or(|own| own.term <= now) => self
-                .cast(
-                    format!("{}:{}", claim.node.id(), claim.attempt),
-                    ballot,
-                    window,
-                    now,
-                ),
+            Preference::Vote { window, ballot } if own.is_none_or(|own| own.term <= now) => {
+                self.cast(format!("{}:{}", claim.node.id(), claim.attempt), ballot, window, now)
+            }
             _ => now,
         }
     }
@@ -148,11 +124,7 @@ impl Record {
             return vote.closes;
         }
         // The leader has one more window to claim its win. After that any voter may.
-        if vote.leader == voter {
-            vote.closes
-        } else {
-            vote.closes + window
-        }
+        if vote.leader == voter { vote.closes } else { vote.closes + window }
     }
 
     fn next_win(&self, claim: &Claim, now: Micros) -> Win {
@@ -217,11 +189,7 @@ impl Record {
     }
 
     fn undo(&mut self, node: &Node, attempt: u64) -> Verdict {
-        if !self
-            .win
-            .as_ref()
-            .is_some_and(|win| win.is_by(node, attempt) && !win.has_ended())
-        {
+        if !self.win.as_ref().is_some_and(|win| win.is_by(node, attempt) && !win.has_ended()) {
             return Verdict::Refused;
         }
         // The fence is burnt, or a renewal that is still on its way would restore the win.
@@ -286,13 +254,8 @@ fn next_due(last: Option<&Win>, claim: &Claim, now: Micros) -> Micros {
     if claim.period == 0 {
         return 0;
     }
-    let anchors = [
-        last.map_or(0, |last| last.due),
-        now.saturating_sub(claim.age),
-    ];
-    let on_time = anchors
-        .into_iter()
-        .find(|anchor| now <= anchor + claim.period / 2);
+    let anchors = [last.map_or(0, |last| last.due), now.saturating_sub(claim.age)];
+    let on_time = anchors.into_iter().find(|anchor| now <= anchor + claim.period / 2);
     on_time.unwrap_or(now) + claim.period
 }
 

@@ -83,10 +83,7 @@ impl Background {
             entries.alarm = Some(start);
             self.agenda.moved_up.notify_one();
         }
-        Postponed {
-            agenda: self.agenda.clone(),
-            slot,
-        }
+        Postponed { agenda: self.agenda.clone(), slot }
     }
 }
 
@@ -102,18 +99,11 @@ impl Agenda {
 
     fn start_due_tasks(&self, now: Instant) -> Option<Instant> {
         let mut entries = lock(&self.entries);
-        while let Some(due) = entries
-            .tasks
-            .first_entry()
-            .filter(|first| first.key().0 <= now)
-        {
+        while let Some(due) = entries.tasks.first_entry().filter(|first| first.key().0 <= now) {
             tokio::spawn(due.remove());
         }
         // An alarm stays set when its task is discarded, so that the next task need not wake us.
-        let first = entries
-            .tasks
-            .first_key_value()
-            .map(|((start, _), _)| *start);
+        let first = entries.tasks.first_key_value().map(|((start, _), _)| *start);
         entries.alarm = entries.alarm.filter(|alarm| *alarm > now).or(first);
         entries.alarm
     }

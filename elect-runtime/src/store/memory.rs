@@ -62,18 +62,13 @@ impl MemoryStore {
     pub(crate) fn apply_now(&self, place: &Place, operation: &Operation) -> Reply {
         let mut table = lock(&self.table);
         let now = self.now();
-        let kept = table
-            .rows
-            .remove(&place.name)
-            .filter(|row| row.expires > now);
+        let kept = table.rows.remove(&place.name).filter(|row| row.expires > now);
         let mut record = kept.map(|row| row.record).unwrap_or_default();
         let reply = record.apply(operation, now);
         if !record.is_blank() {
             let retention = place.retention.map_or(Micros::MAX, micros);
             let expires = record.last_deadline().max(now).saturating_add(retention);
-            table
-                .rows
-                .insert(place.name.clone(), Row { record, expires });
+            table.rows.insert(place.name.clone(), Row { record, expires });
         }
         if table.rows.len() > table.sweep_above {
             table.rows.retain(|_, row| row.expires > now);

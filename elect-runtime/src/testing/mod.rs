@@ -125,8 +125,5 @@ pub(crate) fn stand_in() -> Option<Elector> {
         return None;
     }
     let runtime = Handle::try_current().ok()?.id();
-    lock(&STAND_INS)
-        .iter()
-        .rfind(|(id, _)| *id == runtime)
-        .map(|(_, elector)| elector.clone())
+    lock(&STAND_INS).iter().rfind(|(id, _)| *id == runtime).map(|(_, elector)| elector.clone())
 }

@@ -30,10 +30,7 @@ struct Rig {
 
 impl Rigged {
     pub fn new(store: MemoryStore) -> Self {
-        Self {
-            store,
-            rig: Arc::default(),
-        }
+        Self { store, rig: Arc::default() }
     }
 
     pub fn unrigged(&self) -> MemoryStore {
@@ -51,10 +48,9 @@ impl Rigged {
     fn reachable(&self) -> Result<(), StoreError> {
         match lock(&self.rig).force {
             // Not a fault that is retried, so that a test on the real clock does not wait.
-            Some(Force::Outage) => Err(StoreError::new(
-                Fault::Rejected,
-                "the test forced an outage",
-            )),
+            Some(Force::Outage) => {
+                Err(StoreError::new(Fault::Rejected, "the test forced an outage"))
+            }
             _ => Ok(()),
         }
     }
@@ -76,29 +72,18 @@ impl Rigged {
             _ => return self.store.apply_now(place, operation),
         };
         // With no fence to remember, the node will not think that the store has lost one.
-        Reply {
-            now,
-            fence: 0,
-            verdict,
-        }
+        Reply { now, fence: 0, verdict }
     }
 }
 
 impl Rig {
     /// The win that an empty record gives.
     fn win(&mut self, claim: &Claim, now: Micros) -> Verdict {
-        let claim = Claim {
-            sent: now,
-            seen_fence: 0,
-            preference: Preference::First,
-            ..claim.clone()
-        };
+        let claim =
+            Claim { sent: now, seen_fence: 0, preference: Preference::First, ..claim.clone() };
         self.forced_wins.push(claim.attempt);
-        let reply = Record {
-            fence: self.last_fence,
-            ..Record::default()
-        }
-        .apply(&Operation::Acquire(claim), now);
+        let reply = Record { fence: self.last_fence, ..Record::default() }
+            .apply(&Operation::Acquire(claim), now);
         self.last_fence = reply.fence;
         reply.verdict
     }
@@ -113,9 +98,7 @@ impl Backend for Rigged {
         operation: &'a Operation,
         _: Duration,
     ) -> Answer<'a, Reply> {
-        Box::pin(ready(
-            self.reachable().map(|()| self.answer(place, operation)),
-        ))
+        Box::pin(ready(self.reachable().map(|()| self.answer(place, operation))))
     }
 
     fn read<'a>(
@@ -142,8 +125,7 @@ impl Backend for Rigged {
         let mut rig = lock(&self.rig);
         rig.last_fence = rig.last_fence.max(run.fence());
         rig.runs.retain(|_, run| run.ending().is_none());
-        rig.runs
-            .insert((run.key().to_owned(), run.fence()), run.clone());
+        rig.runs.insert((run.key().to_owned(), run.fence()), run.clone());
         if rig.force == Some(Force::LeaseLost) {
             run.lose_lease();
         }

@@ -16,22 +16,15 @@ use crate::store::{Backend, Place};
 use crate::{Ending, MemoryStore};
 
 /// Few and round, so that times often fall exactly on a deadline.
-const SPANS: [Micros; 5] = [
-    0,
-    10 * MILLISECOND,
-    20 * MILLISECOND,
-    50 * MILLISECOND,
-    100 * MILLISECOND,
-];
+const SPANS: [Micros; 5] =
+    [0, 10 * MILLISECOND, 20 * MILLISECOND, 50 * MILLISECOND, 100 * MILLISECOND];
 
 /// Runs the real script, with only its reading of the clock replaced.
 fn eval_at(redis: &mut redis::Connection, request: &Request, now: Micros) -> Value {
     let mut command = redis::Cmd::new();
     let clock = format!("{{ '{}', '{}' }}", now / 1_000_000, now % 1_000_000);
     for argument in request.by_text().args_iter() {
-        let Arg::Simple(bytes) = argument else {
-            unreachable!()
-        };
+        let Arg::Simple(bytes) = argument else { unreachable!() };
         match str::from_utf8(bytes) {
             Ok(text) => command.arg(text.replace("redis.call('TIME')", &clock)),
             Err(_) => command.arg(bytes),
@@ -54,29 +47,17 @@ impl Caller {
 
     /// Mostly the latest, and sometimes a stale one.
     fn recent<T: Clone>(rng: &mut Rng, all: &[T]) -> Option<T> {
-        all.iter()
-            .rev()
-            .nth(pick(rng, &[0, 0, 0, 0, 1, 2]))
-            .cloned()
+        all.iter().rev().nth(pick(rng, &[0, 0, 0, 0, 1, 2])).cloned()
     }
 
     fn new_claim(&mut self, now: Micros) -> Claim {
         self.attempts += 1;
         let known_fence = Self::recent(&mut self.rng, &self.wins).map_or(0, |win| win.fence);
-        let vote = Preference::Vote {
-            window: 20 * MILLISECOND,
-            ballot: self.rng.u32(..3),
-        };
+        let vote = Preference::Vote { window: 20 * MILLISECOND, ballot: self.rng.u32(..3) };
         Claim {
             kind: pick(
                 &mut self.rng,
-                &[
-                    Kind::Run,
-                    Kind::Run,
-                    Kind::Takeover,
-                    Kind::Takeover,
-                    Kind::Term,
-                ],
+                &[Kind::Run, Kind::Run, Kind::Takeover, Kind::Takeover, Kind::Term],
             ),
             age: self.span() * self.rng.u64(..2),
             sent: now + 10 * MILLISECOND - self.span() / 2,
@@ -84,10 +65,7 @@ impl Caller {
             seen_fence: pick(&mut self.rng, &[0, known_fence]),
             hold_if_missing: self.rng.bool(),
             period: pick(&mut self.rng, &[0, 0, 100, 100, 200]) * MILLISECOND,
-            preference: pick(
-                &mut self.rng,
-                &[Preference::First, Preference::Sticky, vote],
-            ),
+            preference: pick(&mut self.rng, &[Preference::First, Preference::Sticky, vote]),
             watching: pick(&mut self.rng, &[0, 0, 0, known_fence]),
             ..claim(
                 pick(&mut self.rng, &["a", "b", "c"]),
@@ -101,35 +79,20 @@ impl Caller {
         use Ending::{Cancelled, Failed, Finished, LeaseLost, Panicked, TimedOut};
         let ending = pick(
             &mut self.rng,
-            &[
-                Finished, Finished, Failed, Panicked, TimedOut, Cancelled, LeaseLost,
-            ],
+            &[Finished, Finished, Failed, Panicked, TimedOut, Cancelled, LeaseLost],
         );
-        let (win, earlier) = (
-            Self::recent(&mut self.rng, &self.wins),
-            Self::recent(&mut self.rng, &self.claims),
-        );
+        let (win, earlier) =
+            (Self::recent(&mut self.rng, &self.wins), Self::recent(&mut self.rng, &self.claims));
         match (self.rng.u8(..16), win, earlier) {
-            (0..2, Some(win), _) => Operation::Renew {
-                win,
-                ttl: self.span(),
-            },
-            (2..5, Some(win), _) => Operation::Release {
-                win,
-                ttl: self.span(),
-                ending,
-                age: self.span(),
-            },
-            (5, Some(win), _) => Operation::Undo {
-                node: win.node,
-                attempt: win.attempt,
-            },
+            (0..2, Some(win), _) => Operation::Renew { win, ttl: self.span() },
+            (2..5, Some(win), _) => {
+                Operation::Release { win, ttl: self.span(), ending, age: self.span() }
+            }
+            (5, Some(win), _) => Operation::Undo { node: win.node, attempt: win.attempt },
             (6, Some(win), _) => Operation::Revoke { fence: win.fence },
-            (7..10, _, Some(earlier)) => Operation::Acquire(Claim {
-                sent: now,
-                age: self.span(),
-                ..earlier
-            }),
+            (7..10, _, Some(earlier)) => {
+                Operation::Acquire(Claim { sent: now, age: self.span(), ..earlier })
+            }
             _ => {
                 let claim = self.new_claim(now);
                 self.claims.push(claim.clone());
@@ -148,17 +111,9 @@ async fn lua_and_memory_give_the_same_answers_and_records() {
     let mut longest_history = 0;
 
     for seed in seeds(16) {
-        let mut caller = Caller {
-            rng: Rng::with_seed(seed),
-            attempts: 0,
-            claims: Vec::new(),
-            wins: Vec::new(),
-        };
-        let mut place = Place {
-            name: format!("{seed}"),
-            retention: None,
-            replica_acks: 0,
-        };
+        let mut caller =
+            Caller { rng: Rng::with_seed(seed), attempts: 0, claims: Vec::new(), wins: Vec::new() };
+        let mut place = Place { name: format!("{seed}"), retention: None, replica_acks: 0 };
         for step in 0..300 {
             // A new key is a store that has lost its state.
             if seed % 2 == 1 && caller.rng.u8(..20) == 0 {
@@ -171,11 +126,7 @@ async fn lua_and_memory_give_the_same_answers_and_records() {
 
             let expected = memory.apply_now(&place, &operation);
             let answer = eval_at(&mut redis, &wire::encode(&place, &operation), now);
-            assert_eq!(
-                wire::decode_reply(&operation, answer).unwrap(),
-                expected,
-                "{context}"
-            );
+            assert_eq!(wire::decode_reply(&operation, answer).unwrap(), expected, "{context}");
 
             let record = memory.read(&place, HISTORY, Duration::ZERO).await.unwrap();
             let answer = eval_at(&mut redis, &wire::read(&place, HISTORY), now);

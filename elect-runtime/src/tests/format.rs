@@ -30,22 +30,14 @@ const VERSION_1: [(&str, &str); 19] = [
 const PACKED: &str = "1700000000000000 node-b 3 1700000000000000 1700000010000000 1700000001000000 1700000060000000 60000000 run finished web 2";
 
 fn store(server: &Server, key: &str) {
-    redis::cmd("HSET")
-        .arg(key)
-        .arg(&VERSION_1[..])
-        .exec(&mut server.admin())
-        .unwrap();
+    redis::cmd("HSET").arg(key).arg(&VERSION_1[..]).exec(&mut server.admin()).unwrap();
 }
 
 #[tokio::test]
 async fn a_version_1_record_opens_whole() {
     let server = Server::start();
     store(&server, "elect:job");
-    let elector = Elector::builder()
-        .url(server.url())
-        .namespace("elect")
-        .build()
-        .unwrap();
+    let elector = Elector::builder().url(server.url()).namespace("elect").build().unwrap();
 
     let status = elector.status("job").await.unwrap();
     let runs = Vec::from_iter(
@@ -57,33 +49,17 @@ async fn a_version_1_record_opens_whole() {
     assert_eq!(
         runs,
         [
-            (
-                "web 1",
-                1_700_000_060_000_000,
-                Duration::from_millis(2500),
-                Some(Ending::Failed)
-            ),
-            (
-                "web 2",
-                1_700_000_000_000_000,
-                Duration::from_secs(1),
-                Some(Ending::Finished)
-            ),
+            ("web 1", 1_700_000_060_000_000, Duration::from_millis(2500), Some(Ending::Failed)),
+            ("web 2", 1_700_000_000_000_000, Duration::from_secs(1), Some(Ending::Finished)),
         ]
     );
     assert_eq!(status.last_success(), status.runs().last());
-    assert_eq!(
-        status.due(),
-        Some(std::time::UNIX_EPOCH + Duration::from_secs(1_700_000_120))
-    );
+    assert_eq!(status.due(), Some(std::time::UNIX_EPOCH + Duration::from_secs(1_700_000_120)));
 
     let Outcome::Skipped(skip) = elector.run(&Job::new("job"), async {}).await.unwrap() else {
         panic!("ran")
     };
-    assert_eq!(
-        (skip.reason(), skip.holder().unwrap().id()),
-        (SkipReason::TermOpen, "node-a")
-    );
+    assert_eq!((skip.reason(), skip.holder().unwrap().id()), (SkipReason::TermOpen, "node-a"));
 }
 
 #[tokio::test]
@@ -91,15 +67,8 @@ async fn a_win_writes_only_version_1_fields_and_keeps_unknown_ones() {
     let server = Server::start();
     store(&server, "elect:job");
     server.run(&["HSET", "elect:job", "term", "1700000070000000"]);
-    let elector = Elector::builder()
-        .url(server.url())
-        .namespace("elect")
-        .build()
-        .unwrap();
-    assert_eq!(
-        elector.run(&Job::new("job"), async {}).await.unwrap(),
-        Outcome::Ran(())
-    );
+    let elector = Elector::builder().url(server.url()).namespace("elect").build().unwrap();
+    assert_eq!(elector.run(&Job::new("job"), async {}).await.unwrap(), Outcome::Ran(()));
 
     let mut expected = Vec::from_iter(VERSION_1.iter().map(|(field, _)| *field).chain(["past:1"]));
     let mut fields: Vec<String> = server.query(&["HKEYS", "elect:job"]);
@@ -107,11 +76,7 @@ async fn a_win_writes_only_version_1_fields_and_keeps_unknown_ones() {
     fields.sort_unstable();
     assert_eq!(fields, expected);
     assert_eq!(server.query::<String>(&["HGET", "elect:job", "v"]), "1");
-    assert_eq!(
-        server.query::<i64>(&["TTL", "elect:job"]),
-        -1,
-        "a literal key has no expiry"
-    );
+    assert_eq!(server.query::<i64>(&["TTL", "elect:job"]), -1, "a literal key has no expiry");
 }
 
 #[tokio::test]
@@ -119,15 +84,8 @@ async fn a_record_that_lacks_a_field_is_called_damaged_and_left_alone() {
     let server = Server::start();
     store(&server, "elect:job");
     server.run(&["HDEL", "elect:job", "lease"]);
-    let elector = Elector::builder()
-        .url(server.url())
-        .namespace("elect")
-        .build()
-        .unwrap();
+    let elector = Elector::builder().url(server.url()).namespace("elect").build().unwrap();
     let error = elector.run(&Job::new("job"), async {}).await.unwrap_err();
     assert!(error.to_string().contains("damaged"), "{error}");
-    assert_eq!(
-        server.query::<String>(&["HGET", "elect:job", "node"]),
-        "node-a"
-    );
+    assert_eq!(server.query::<String>(&["HGET", "elect:job", "node"]), "node-a");
 }

@@ -39,8 +39,7 @@ fn seeds(quick: u64) -> Range<u64> {
         return 0..quick;
     };
     let number = |text: &str| {
-        text.parse::<u64>()
-            .expect("ELECT_SEEDS is a number, or two with `..` between")
+        text.parse::<u64>().expect("ELECT_SEEDS is a number, or two with `..` between")
     };
     match text.split_once("..") {
         Some((first, end)) => number(first)..number(end),

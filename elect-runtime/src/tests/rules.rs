@@ -28,14 +28,7 @@ fn election(start: Instant) -> Election {
         hold_if_missing: false,
         clock: None,
     };
-    Election::new(
-        me,
-        Options {
-            ttl: TTL,
-            ..Options::default()
-        },
-        start,
-    )
+    Election::new(me, Options { ttl: TTL, ..Options::default() }, start)
 }
 
 fn won() -> Reply {
@@ -70,15 +63,8 @@ fn a_claim_carries_its_age_and_the_stores_time() {
     let start = Instant::now();
     let mut election = election(start);
     assert_eq!(election.ask(0, start).sent, 0);
-    let late = Reply {
-        now: 100 * MINUTE,
-        fence: 0,
-        verdict: Verdict::Late,
-    };
-    assert!(matches!(
-        election.hear(Ok(late), at(start, 60)),
-        Next::AskAfter(Duration::ZERO)
-    ));
+    let late = Reply { now: 100 * MINUTE, fence: 0, verdict: Verdict::Late };
+    assert!(matches!(election.hear(Ok(late), at(start, 60)), Next::AskAfter(Duration::ZERO)));
     let claim = election.ask(0, at(start, 120));
     assert_eq!((claim.age, claim.sent), (2 * MINUTE, 101 * MINUTE));
 }
@@ -88,10 +74,7 @@ fn a_win_that_is_heard_too_late_is_asked_for_again() {
     let start = Instant::now();
     let mut election = election(start);
     election.ask(0, start);
-    assert!(matches!(
-        election.hear(Ok(won()), at(start, 16)),
-        Next::AskAfter(_)
-    ));
+    assert!(matches!(election.hear(Ok(won()), at(start, 16)), Next::AskAfter(_)));
     assert!(election.doubt().is_some());
     election.ask(0, at(start, 16));
     assert!(
@@ -109,10 +92,7 @@ fn an_outage_is_retried_until_the_limit_and_at_least_once() {
         let retried = answers_at.into_iter().take_while(|seconds| {
             election.ask(0, asked);
             asked = at(start, *seconds);
-            matches!(
-                election.hear(failure(Fault::Unavailable), asked),
-                Next::AskAfter(_)
-            )
+            matches!(election.hear(failure(Fault::Unavailable), asked), Next::AskAfter(_))
         });
         assert_eq!(retried.count(), retries);
     }
@@ -120,11 +100,9 @@ fn an_outage_is_retried_until_the_limit_and_at_least_once() {
 
 #[test]
 fn only_a_request_that_may_have_won_needs_undoing() {
-    for (fault, in_doubt) in [
-        (Fault::Unanswered, true),
-        (Fault::Unavailable, false),
-        (Fault::Rejected, false),
-    ] {
+    for (fault, in_doubt) in
+        [(Fault::Unanswered, true), (Fault::Unavailable, false), (Fault::Rejected, false)]
+    {
         let start = Instant::now();
         let mut election = election(start);
         election.ask(0, start);

@@ -9,28 +9,10 @@ fn urls_as_people_write_them_work() {
     for (url, deployment, db, user, password) in [
         (" redis://localhost\r\n", "localhost:6379", 0, None, None),
         ("REDIS://localhost:7000/", "localhost:7000", 0, None, None),
-        (
-            "valkey://:s3cr+t=:!@[::1]/2",
-            "[::1]:6379",
-            2,
-            None,
-            Some("s3cr+t=:!"),
-        ),
-        (
-            "redis://jobs:p%40ss@redis_1:1",
-            "redis_1:1",
-            0,
-            Some("jobs"),
-            Some("p@ss"),
-        ),
+        ("valkey://:s3cr+t=:!@[::1]/2", "[::1]:6379", 2, None, Some("s3cr+t=:!")),
+        ("redis://jobs:p%40ss@redis_1:1", "redis_1:1", 0, Some("jobs"), Some("p@ss")),
         ("redis://:@localhost", "localhost:6379", 0, None, None),
-        (
-            "rediss://localhost?ca=/etc/ca.pem",
-            "localhost:6379",
-            0,
-            None,
-            None,
-        ),
+        ("rediss://localhost?ca=/etc/ca.pem", "localhost:6379", 0, None, None),
         (
             "unix:///run/my%20redis.sock?db=3&user=u&pass=a+b",
             "/run/my redis.sock",
@@ -48,10 +30,8 @@ fn urls_as_people_write_them_work() {
         ("valkeys+cluster://a,b:1/0", "a:6379,b:1", 0, None, None),
     ] {
         let settings = parse(url).unwrap();
-        let login = (
-            settings.credentials.user.as_deref(),
-            settings.credentials.password.as_deref(),
-        );
+        let login =
+            (settings.credentials.user.as_deref(), settings.credentials.password.as_deref());
         assert_eq!(
             (settings.deployment.to_string().as_str(), settings.db, login),
             (deployment, db, (user, password)),
@@ -80,26 +60,17 @@ fn a_bad_url_is_refused_with_the_reason_and_without_the_password() {
         ("redis://localhost/hunter2", "not a number"),
         ("redis://localhost?password=hunter2", "does not take"),
         ("redis://localhost?ca=ca.pem", "does not take"),
-        (
-            "rediss://localhost?cert=client.pem",
-            "both `cert` and `key`",
-        ),
+        ("rediss://localhost?cert=client.pem", "both `cert` and `key`"),
         ("unix://run/redis.sock", "unix:///path"),
         ("unix:///s?pass=a&hunter2", "%26"),
         ("unix:///s&pass=hunter2", "must follow a `?`"),
-        (
-            "redis+cluster://localhost,password=hunter2",
-            "must follow a `?`",
-        ),
+        ("redis+cluster://localhost,password=hunter2", "must follow a `?`"),
         ("unix:///s?user=u", "without `pass`"),
         ("unix:///s?db=1&db=2", "twice"),
         ("redis+sentinel://a,b", "no service"),
         ("redis+cluster://a/1", "only database 0"),
         #[cfg(feature = "tls")]
-        (
-            "rediss://localhost?ca=missing.pem",
-            "cannot read the Redis URL's `ca` file",
-        ),
+        ("rediss://localhost?ca=missing.pem", "cannot read the Redis URL's `ca` file"),
         #[cfg(feature = "tls")]
         ("rediss://localhost?ca=Cargo.toml", "no PEM certificate"),
         #[cfg(not(feature = "tls"))]
@@ -108,10 +79,7 @@ fn a_bad_url_is_refused_with_the_reason_and_without_the_password() {
         ("redis+cluster://localhost", "feature `cluster`"),
     ] {
         let error = RedisStore::new(url).unwrap_err().to_string();
-        assert!(
-            error.contains(reason) && !error.contains("hunter2"),
-            "{url}: {error}"
-        );
+        assert!(error.contains(reason) && !error.contains("hunter2"), "{url}: {error}");
     }
 }
 
@@ -123,21 +91,13 @@ fn any_password_works_escaped_and_is_never_misread_or_shown_unescaped() {
     ];
     for seed in seeds(2000) {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let password: String = (0..rng.usize(1..6))
-            .map(|_| pick(&mut rng, &pieces))
-            .collect();
+        let password: String = (0..rng.usize(1..6)).map(|_| pick(&mut rng, &pieces)).collect();
         let scheme = pick(&mut rng, &["redis", "redis+cluster"]);
         let url = |password: &str| format!("{scheme}://u:{password}@localhost");
 
-        let escaped = parse(&url(
-            &utf8_percent_encode(&password, NON_ALPHANUMERIC).to_string()
-        ))
-        .unwrap();
-        assert_eq!(
-            escaped.credentials.password.as_ref(),
-            Some(&password),
-            "ELECT_SEEDS={seed}"
-        );
+        let escaped =
+            parse(&url(&utf8_percent_encode(&password, NON_ALPHANUMERIC).to_string())).unwrap();
+        assert_eq!(escaped.credentials.password.as_ref(), Some(&password), "ELECT_SEEDS={seed}");
         match parse(&url(&password)) {
             Ok(raw) if password.contains("%12") => assert_eq!(raw.deployment, escaped.deployment),
             Ok(raw) => assert_eq!(raw, escaped, "ELECT_SEEDS={seed}"),

@@ -25,9 +25,7 @@ impl Cluster {
         let mut cluster = Self {
             servers: Vec::new(),
             owners: (0..SLOTS).map(|slot| slot * SHARDS / SLOTS).collect(),
-            setup: setup
-                .config("cluster-enabled yes")
-                .config("cluster-allow-replica-migration no"),
+            setup: setup.config("cluster-enabled yes").config("cluster-allow-replica-migration no"),
         };
         for shard in 0..SHARDS {
             let server = Server::start_with(cluster.setup.clone());

@@ -25,10 +25,8 @@ impl Process {
             .process_group(0)
             .spawn()
             .expect("sh starts");
-        let child = command
-            .process_group(watchdog.id().cast_signed())
-            .spawn()
-            .unwrap_or_else(|error| {
+        let child =
+            command.process_group(watchdog.id().cast_signed()).spawn().unwrap_or_else(|error| {
                 let program = command.get_program().display();
                 panic!("cannot start {program}: {error}; tests/run installs what the tests need")
             });

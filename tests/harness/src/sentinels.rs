@@ -30,19 +30,12 @@ impl Sentinels {
         if let Some(password) = &setup.password {
             watcher = watcher.config(format!("sentinel auth-pass {SERVICE} {password:?}"));
         }
-        let watchers: Vec<_> = (0..3)
-            .map(|_| Server::start_sentinel(watcher.clone()))
-            .collect();
+        let watchers: Vec<_> = (0..3).map(|_| Server::start_sentinel(watcher.clone())).collect();
         wait_until("every Sentinel has found the replica", || {
             let has_found = |watcher: &Server| watcher.info("sentinel").contains("slaves=1");
             watchers.iter().all(has_found)
         });
-        Self {
-            watchers,
-            primary,
-            replica,
-            setup,
-        }
+        Self { watchers, primary, replica, setup }
     }
 
     /// The `redis+sentinel://` or `rediss+sentinel://` URL, with the credentials of the setup.

@@ -36,8 +36,7 @@ impl Setup {
     /// Gives the default user a password.
     pub fn password(mut self, password: &str) -> Self {
         self.password = Some(password.to_owned());
-        self.config(format!("requirepass {password:?}"))
-            .config(format!("masterauth {password:?}"))
+        self.config(format!("requirepass {password:?}")).config(format!("masterauth {password:?}"))
     }
 
     /// Adds an ACL user for the URL to name, and locks the default user behind another password.
@@ -71,12 +70,7 @@ impl Setup {
         if let Some(password) = &self.sentinel_password {
             lines.push(format!("requirepass {password:?}"));
         }
-        Self {
-            lines,
-            password: self.sentinel_password.clone(),
-            user: None,
-            ..self.clone()
-        }
+        Self { lines, password: self.sentinel_password.clone(), user: None, ..self.clone() }
     }
 
     pub(crate) fn config_lines(&self, port: u16) -> Vec<String> {
@@ -84,11 +78,7 @@ impl Setup {
             None => vec![format!("port {port}")],
             Some(certificates) => {
                 let path = |file| certificates.path(file).display().to_string();
-                let demand = if self.client_certificates {
-                    "yes"
-                } else {
-                    "no"
-                };
+                let demand = if self.client_certificates { "yes" } else { "no" };
                 vec![
                     "port 0".to_owned(),
                     format!("tls-port {port}"),
@@ -120,11 +110,7 @@ impl Setup {
                 options.extend([("cert", path("client.crt")), ("key", path("client.key"))]);
             }
         }
-        options.extend(
-            self.sentinel_password
-                .clone()
-                .map(|it| ("sentinel_pass", it)),
-        );
+        options.extend(self.sentinel_password.clone().map(|it| ("sentinel_pass", it)));
         format!("{scheme}{topology}://{login}{location}{}", query(&options))
     }
 
@@ -147,10 +133,8 @@ impl Setup {
 }
 
 fn query(options: &[(&str, impl AsRef<str>)]) -> String {
-    let pairs: Vec<_> = options
-        .iter()
-        .map(|(name, value)| format!("{name}={}", escape(value.as_ref())))
-        .collect();
+    let pairs: Vec<_> =
+        options.iter().map(|(name, value)| format!("{name}={}", escape(value.as_ref()))).collect();
     let mark = if pairs.is_empty() { "" } else { "?" };
     format!("{mark}{}", pairs.join("&"))
 }

@@ -83,10 +83,7 @@ fn a_relay_loses_what_it_is_told_to() {
     assert!(increment(&mut connection).is_err());
 
     let passed = relay.requests().iter().filter(|it| it.is("INCR")).count();
-    assert_eq!(
-        (passed, relay.connections(), relay.lost_replies()),
-        (2, 3, 1)
-    );
+    assert_eq!((passed, relay.connections(), relay.lost_replies()), (2, 3, 1));
 }
 
 #[test]

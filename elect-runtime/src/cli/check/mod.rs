@@ -32,11 +32,7 @@ const UNKNOWN: &str = "unknown";
 
 impl Finding {
     fn new(check: &'static str, level: &'static str, message: impl Into<String>) -> Self {
-        Self {
-            check,
-            level,
-            message: message.into(),
-        }
+        Self { check, level, message: message.into() }
     }
 }
 

@@ -106,10 +106,7 @@ mod tests {
     use super::*;
 
     fn level_of_version(info: &str) -> Option<&'static str> {
-        let server = Server {
-            address: "redis:6379".into(),
-            info: redis::InfoDict::new(info),
-        };
+        let server = Server { address: "redis:6379".into(), info: redis::InfoDict::new(info) };
         version(&server).map(|(level, _)| level)
     }
 

@@ -87,15 +87,9 @@ async fn median_round_trip(fleet: &Fleet) -> Result<Duration, Error> {
 
 fn latency(round_trip: Duration) -> Finding {
     let (level, remedy) = if round_trip >= TOO_SLOW {
-        (
-            FAILED,
-            ", and an election waits 1s at most: use a nearer or less busy Redis",
-        )
+        (FAILED, ", and an election waits 1s at most: use a nearer or less busy Redis")
     } else if round_trip >= SLOW {
-        (
-            WARNING,
-            ", and an election waits a quarter of `ttl`: keep `ttl` above ten round trips",
-        )
+        (WARNING, ", and an election waits a quarter of `ttl`: keep `ttl` above ten round trips")
     } else {
         (OK, "")
     };

@@ -79,11 +79,7 @@ impl Connection {
         let millis = (deadline - Instant::now()).as_millis() / 2 + 1;
         // One pipeline, as `WAIT` counts only the writes of the very socket that it is sent on.
         let mut pipeline = redis::pipe();
-        pipeline
-            .add_command(request.by_text())
-            .cmd("WAIT")
-            .arg(replicas)
-            .arg(millis);
+        pipeline.add_command(request.by_text()).cmd("WAIT").arg(replicas).arg(millis);
         let answers = match self {
             Self::Server(mut server) => pipeline.query_async(&mut server).await?,
             #[cfg(feature = "cluster")]
@@ -105,10 +101,8 @@ impl Connection {
             Self::Server(_) => Ok(vec![Primary(None)]),
             #[cfg(feature = "cluster")]
             Self::Cluster(mut cluster) => {
-                let ranges: Vec<Vec<Value>> = redis::cmd("CLUSTER")
-                    .arg("SLOTS")
-                    .query_async(&mut cluster)
-                    .await?;
+                let ranges: Vec<Vec<Value>> =
+                    redis::cmd("CLUSTER").arg("SLOTS").query_async(&mut cluster).await?;
                 let mut primaries = std::collections::BTreeSet::new();
                 // A range is its first slot, its last slot, its primary, and then its replicas.
                 for range in &ranges {
@@ -135,10 +129,7 @@ impl Connection {
                 let route =
                     RoutingInfo::SingleNode(SingleNodeRoutingInfo::ByAddress { host, port });
                 Ok(redis::from_redis_value(
-                    cluster
-                        .route_command(command, route)
-                        .await?
-                        .extract_error()?,
+                    cluster.route_command(command, route).await?.extract_error()?,
                 )?)
             }
             (connection, _) => connection.query(command).await,

@@ -27,11 +27,7 @@ impl Dialers {
             server: log_in(&settings.credentials).set_db(settings.db.into()),
             sentinel: log_in(&settings.sentinel_credentials),
             #[cfg(feature = "tls")]
-            tls: settings
-                .tls
-                .as_ref()
-                .map(super::tls::read_certificates)
-                .transpose()?,
+            tls: settings.tls.as_ref().map(super::tls::read_certificates).transpose()?,
         };
         // A bad address or certificate fails now, and not at the first call.
         dialers.direct(&settings.deployment)?;
@@ -74,16 +70,12 @@ impl Dialers {
             }
             Client::open(info)
         });
-        client
-            .map(|client| Dialer::Server(Box::new(client)))
-            .map_err(|error| error.to_string())
+        client.map(|client| Dialer::Server(Box::new(client))).map_err(|error| error.to_string())
     }
 
     #[cfg(feature = "cluster")]
     fn cluster(&self, seeds: &[Address]) -> RedisResult<Dialer> {
-        let seeds = seeds
-            .iter()
-            .map(|seed| connection_info(self.tcp(seed), &self.server));
+        let seeds = seeds.iter().map(|seed| connection_info(self.tcp(seed), &self.server));
         // Enough retries to follow a slot that moves. An outage is the election's to wait out.
         let builder =
             redis::cluster::ClusterClient::builder(seeds.collect::<RedisResult<Vec<_>>>()?)
@@ -93,11 +85,8 @@ impl Dialers {
                 .max_retry_wait(10)
                 .response_timeout(Duration::from_secs(3));
         #[cfg(feature = "tls")]
-        let builder = self
-            .tls
-            .iter()
-            .cloned()
-            .fold(builder, redis::cluster::ClusterClientBuilder::certs);
+        let builder =
+            self.tls.iter().cloned().fold(builder, redis::cluster::ClusterClientBuilder::certs);
         Ok(Dialer::Cluster(Box::new(builder.build()?)))
     }
 
@@ -106,12 +95,7 @@ impl Dialers {
         let Address { host, port } = address.clone();
         #[cfg(feature = "tls")]
         if self.tls.is_some() {
-            return ConnectionAddr::TcpTls {
-                host,
-                port,
-                insecure: false,
-                tls_params: None,
-            };
+            return ConnectionAddr::TcpTls { host, port, insecure: false, tls_params: None };
         }
         ConnectionAddr::Tcp(host, port)
     }
@@ -134,9 +118,7 @@ fn connection_info(
 fn tcp_settings() -> TcpSettings {
     // Sooner than NAT gateways and load balancers forget an idle connection.
     let keepalive = TcpKeepalive::new().with_time(Duration::from_secs(60));
-    TcpSettings::default()
-        .set_nodelay(true)
-        .set_keepalive(keepalive)
+    TcpSettings::default().set_nodelay(true).set_keepalive(keepalive)
 }
 
 fn log_in(credentials: &Credentials) -> RedisConnectionInfo {

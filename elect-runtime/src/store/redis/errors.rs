@@ -7,12 +7,7 @@ use redis::{ErrorKind, RedisError, ServerErrorKind};
 use crate::rules::protocol::{Fault, StoreError};
 
 /// How each version of Redis and Valkey words a missing ACL right.
-const DENIALS: [&str; 4] = [
-    "NOPERM",
-    "NoPerm",
-    "The user executing the script",
-    "ACL failure",
-];
+const DENIALS: [&str; 4] = ["NOPERM", "NoPerm", "The user executing the script", "ACL failure"];
 
 /// An error that is one key's fault, and says nothing of the connection.
 pub(super) fn about_the_record(error: &RedisError) -> Option<StoreError> {
@@ -60,14 +55,7 @@ pub(super) fn classify(error: &RedisError, may_have_run: bool) -> StoreError {
     } else if error.kind() == ErrorKind::Server(ServerErrorKind::Moved) && !may_have_run {
         rejected("the server is part of a cluster: use a redis+cluster:// URL")
     } else {
-        StoreError::new(
-            if may_have_run {
-                Fault::Unanswered
-            } else {
-                Fault::Unavailable
-            },
-            text,
-        )
+        StoreError::new(if may_have_run { Fault::Unanswered } else { Fault::Unavailable }, text)
     }
 }
 

@@ -30,10 +30,7 @@ enum State {
 
 impl Link {
     pub fn new(dialer: Dialer) -> Self {
-        Self {
-            dialer,
-            state: watch::Sender::new(State::Closed),
-        }
+        Self { dialer, state: watch::Sender::new(State::Closed) }
     }
 
     pub async fn send<T, F>(

@@ -59,18 +59,11 @@ impl RedisStore {
     /// [`Error::Config`] if the URL is not valid, needs a cargo feature that is off, or names a
     /// certificate that cannot be read.
     pub fn new(url: &str) -> Result<Self, Error> {
-        let topology = url::parse(url)
-            .and_then(Topology::new)
-            .map_err(Error::config)?;
+        let topology = url::parse(url).and_then(Topology::new).map_err(Error::config)?;
         let background = Background::shared().map_err(|error| {
-            Error::config(format!(
-                "cannot start the thread that renews leases: {error}"
-            ))
+            Error::config(format!("cannot start the thread that renews leases: {error}"))
         })?;
-        Ok(Self {
-            topology: Arc::new(topology),
-            background,
-        })
+        Ok(Self { topology: Arc::new(topology), background })
     }
 
     async fn eval(
@@ -79,10 +72,8 @@ impl RedisStore {
         request: &Request,
         deadline: Instant,
     ) -> Result<Value, StoreError> {
-        let answer = self
-            .topology
-            .send(Lane::Plain, deadline, |connection| connection.eval(request))
-            .await;
+        let answer =
+            self.topology.send(Lane::Plain, deadline, |connection| connection.eval(request)).await;
         answer.map_err(|error| {
             StoreError::new(
                 error.fault,
@@ -99,8 +90,7 @@ impl RedisStore {
     ) -> Result<Reply, StoreError> {
         wire::decode_reply(
             operation,
-            self.eval(place, &wire::encode(place, operation), deadline)
-                .await?,
+            self.eval(place, &wire::encode(place, operation), deadline).await?,
         )
     }
 
@@ -135,10 +125,7 @@ impl RedisStore {
         let reply = self.run_script(place, operation, deadline).await?;
         // Losers need not queue behind `WAIT`, so a win is confirmed by a renewal of its own.
         if let (Operation::Acquire(claim), Verdict::Won(win)) = (operation, &reply.verdict) {
-            let renewal = Operation::Renew {
-                win: win.clone(),
-                ttl: claim.ttl,
-            };
+            let renewal = Operation::Renew { win: win.clone(), ttl: claim.ttl };
             let reason = match self.run_replicated(place, &renewal, deadline).await {
                 Ok(confirmation) if confirmation.verdict == Verdict::Done => return Ok(reply),
                 Ok(_) => "the win was lost before the replicas had it".into(),
@@ -181,9 +168,7 @@ fn require_acks(acks: usize, place: &Place) -> Result<(), StoreError> {
 
 impl fmt::Debug for RedisStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RedisStore")
-            .field(&self.topology.label())
-            .finish()
+        f.debug_tuple("RedisStore").field(&self.topology.label()).finish()
     }
 }
 
@@ -211,17 +196,13 @@ impl Backend for RedisStore {
     ) -> Answer<'a, (Record, Micros)> {
         Box::pin(async move {
             let request = wire::read(place, past);
-            wire::decode_record(
-                self.eval(place, &request, Instant::now() + patience)
-                    .await?,
-            )
+            wire::decode_record(self.eval(place, &request, Instant::now() + patience).await?)
         })
     }
 
     fn probe<'a>(&'a self, place: &'a Place, patience: Duration) -> Answer<'a, ()> {
         Box::pin(async move {
-            self.try_every_command(place, Instant::now() + patience)
-                .await?;
+            self.try_every_command(place, Instant::now() + patience).await?;
             // Elections do not need `INFO`, so a server that refuses it is only left unexamined.
             for server in self.servers(patience).await.unwrap_or_default() {
                 if let Some(risk) = server.eviction_risk() {

@@ -39,9 +39,7 @@ impl RedisStore {
         let mut servers = Vec::new();
         for primary in self.primaries(patience).await? {
             let info = self.ask(&primary, redis::cmd("INFO"), patience).await?;
-            let address = primary
-                .address()
-                .unwrap_or_else(|| self.address().to_owned());
+            let address = primary.address().unwrap_or_else(|| self.address().to_owned());
             servers.push(Server { address, info });
         }
         Ok(servers)
@@ -55,25 +53,17 @@ impl RedisStore {
         patience: Duration,
     ) -> Result<Vec<String>, StoreError> {
         // In a pattern, a backslash makes any character stand for itself.
-        let pattern: String = prefix
-            .chars()
-            .flat_map(|c| ['\\', c])
-            .chain(['*'])
-            .collect();
+        let pattern: String = prefix.chars().flat_map(|c| ['\\', c]).chain(['*']).collect();
         let mut names = std::collections::BTreeSet::new();
         for primary in self.primaries(patience).await? {
             let mut cursor = 0_u64;
             loop {
                 let mut scan = redis::cmd("SCAN");
-                scan.arg(cursor)
-                    .arg(("MATCH", &pattern, "COUNT", 1000, "TYPE", "hash"));
+                scan.arg(cursor).arg(("MATCH", &pattern, "COUNT", 1000, "TYPE", "hash"));
                 let page: Vec<Vec<u8>>;
                 (cursor, page) = self.ask(&primary, scan, patience).await?;
                 // A name that is not UTF-8 is no job's.
-                names.extend(
-                    page.into_iter()
-                        .filter_map(|name| String::from_utf8(name).ok()),
-                );
+                names.extend(page.into_iter().filter_map(|name| String::from_utf8(name).ok()));
                 if cursor == 0 {
                     break;
                 }
@@ -83,13 +73,7 @@ impl RedisStore {
     }
 
     async fn primaries(&self, patience: Duration) -> Result<Vec<Primary>, StoreError> {
-        self.topology
-            .send(
-                Lane::Plain,
-                Instant::now() + patience,
-                Connection::primaries,
-            )
-            .await
+        self.topology.send(Lane::Plain, Instant::now() + patience, Connection::primaries).await
     }
 
     async fn ask<T: redis::FromRedisValue>(
@@ -99,8 +83,6 @@ impl RedisStore {
         patience: Duration,
     ) -> Result<T, StoreError> {
         let send = |connection: Connection| connection.query_on(primary, command);
-        self.topology
-            .send(Lane::Plain, Instant::now() + patience, send)
-            .await
+        self.topology.send(Lane::Plain, Instant::now() + patience, send).await
     }
 }

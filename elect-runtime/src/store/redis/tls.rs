@@ -18,15 +18,8 @@ pub(super) fn read_certificates(files: &TlsFiles) -> Result<TlsCertificates, Str
         }),
         None => None,
     };
-    let root_cert = files
-        .ca
-        .as_ref()
-        .map(|ca| read_chain("ca", ca))
-        .transpose()?;
-    Ok(TlsCertificates {
-        client_tls,
-        root_cert,
-    })
+    let root_cert = files.ca.as_ref().map(|ca| read_chain("ca", ca)).transpose()?;
+    Ok(TlsCertificates { client_tls, root_cert })
 }
 
 fn read(parameter: &str, path: &str) -> Result<Vec<u8>, String> {

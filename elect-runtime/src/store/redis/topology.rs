@@ -65,10 +65,7 @@ impl Topology {
         F: Future<Output = RedisResult<T>>,
     {
         let locate = |error: StoreError| {
-            StoreError::new(
-                error.fault,
-                format!("Redis at {}: {}", self.label, error.reason),
-            )
+            StoreError::new(error.fault, format!("Redis at {}: {}", self.label, error.reason))
         };
         let link = match &self.deployment {
             // Every time, because a deposed primary goes on taking writes for seconds.
@@ -80,10 +77,7 @@ impl Topology {
             }
             deployment => self.link(lane, None, || self.dialers.direct(deployment)),
         };
-        link.map_err(locate)?
-            .send(deadline, request)
-            .await
-            .map_err(locate)
+        link.map_err(locate)?.send(deadline, request).await.map_err(locate)
     }
 
     async fn ask_sentinels(
@@ -96,17 +90,14 @@ impl Topology {
         let mut failure = StoreError::new(Fault::Rejected, "no Sentinel named the primary");
         for turn in first..first + sentinels.len() {
             let index = turn % sentinels.len();
-            let link = self.link(Lane::Sentinel(index), None, || {
-                self.dialers.sentinel(&sentinels[index])
-            })?;
+            let link = self
+                .link(Lane::Sentinel(index), None, || self.dialers.sentinel(&sentinels[index]))?;
             let mut question = redis::cmd("SENTINEL");
             question.arg("GET-MASTER-ADDR-BY-NAME").arg(service);
             // Half of the time that is left, so that a silent Sentinel leaves some for the rest.
             let now = Instant::now();
             let error = match link
-                .send(now + (deadline - now) / 2, |connection| {
-                    connection.query(question)
-                })
+                .send(now + (deadline - now) / 2, |connection| connection.query(question))
                 .await
             {
                 Ok(Some((host, port))) => return Ok(Address { host, port }),
@@ -139,16 +130,10 @@ impl Topology {
             dialer().map_err(|reason| StoreError::new(Fault::Rejected, reason))?,
         ));
         let is_new_runtime = !links.contains_key(&runtime.id());
-        links
-            .entry(runtime.id())
-            .or_default()
-            .insert(lane, (primary.cloned(), link.clone()));
+        links.entry(runtime.id()).or_default().insert(lane, (primary.cloned(), link.clone()));
         drop(links);
         if is_new_runtime {
-            let forget = ForgetRuntime {
-                links: Arc::downgrade(&self.links),
-                id: runtime.id(),
-            };
+            let forget = ForgetRuntime { links: Arc::downgrade(&self.links), id: runtime.id() };
             let dropped = self.dropped.clone();
             runtime.spawn(async move {
                 dropped.cancelled().await;

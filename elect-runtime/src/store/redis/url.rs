@@ -24,10 +24,7 @@ pub(crate) struct Settings {
 pub(crate) enum Deployment {
     Server(Address),
     Socket(String),
-    Sentinel {
-        sentinels: Vec<Address>,
-        service: String,
-    },
+    Sentinel { sentinels: Vec<Address>, service: String },
     Cluster(Vec<Address>),
 }
 
@@ -56,18 +53,15 @@ pub(crate) fn parse(url: &str) -> Result<Settings, String> {
 }
 
 fn parse_trimmed(url: &str) -> Result<Settings, String> {
-    let (scheme, rest) = url
-        .split_once("://")
-        .ok_or(format!("has no scheme: start it with {SCHEMES}"))?;
+    let (scheme, rest) =
+        url.split_once("://").ok_or(format!("has no scheme: start it with {SCHEMES}"))?;
     let scheme = scheme.to_ascii_lowercase().replace("valkey", "redis");
     let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
     if login.contains(['@', '/', '?', '#'])
         || login.contains(char::is_whitespace)
         || rest.contains('#')
     {
-        return Err(format!(
-            "has an unescaped character, perhaps in its password: {ESCAPES}"
-        ));
+        return Err(format!("has an unescaped character, perhaps in its password: {ESCAPES}"));
     }
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
     let (hosts, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -114,10 +108,9 @@ fn parse_trimmed(url: &str) -> Result<Settings, String> {
                 db.to_owned(),
             )
         }
-        "redis+cluster" | "rediss+cluster" => (
-            Deployment::Cluster(addresses(hosts, 6379)?),
-            path.to_owned(),
-        ),
+        "redis+cluster" | "rediss+cluster" => {
+            (Deployment::Cluster(addresses(hosts, 6379)?), path.to_owned())
+        }
         _ => {
             return Err(format!(
                 "has an unknown scheme: start it with {SCHEMES}, and with no quotes"
@@ -126,25 +119,14 @@ fn parse_trimmed(url: &str) -> Result<Settings, String> {
     };
     let db = match db.trim_end_matches('/') {
         "" => 0,
-        db => db
-            .parse()
-            .map_err(|_| "has a database that is not a number")?,
+        db => db.parse().map_err(|_| "has a database that is not a number")?,
     };
     if db != 0 && matches!(deployment, Deployment::Cluster(_)) {
         return Err("names a database, and a cluster has only database 0".into());
     }
-    let tls = scheme
-        .starts_with("rediss")
-        .then(|| query.tls_files())
-        .transpose()?;
+    let tls = scheme.starts_with("rediss").then(|| query.tls_files()).transpose()?;
     query.finish()?;
-    Ok(Settings {
-        deployment,
-        db,
-        credentials,
-        sentinel_credentials,
-        tls,
-    })
+    Ok(Settings { deployment, db, credentials, sentinel_credentials, tls })
 }
 
 fn addresses(hosts: &str, default_port: u16) -> Result<Vec<Address>, String> {
@@ -155,10 +137,7 @@ fn addresses(hosts: &str, default_port: u16) -> Result<Vec<Address>, String> {
             Host::Ipv6(ip) => ip.to_string(),
             host => host.to_string(),
         };
-        Ok(Address {
-            host,
-            port: url.port().unwrap_or(default_port),
-        })
+        Ok(Address { host, port: url.port().unwrap_or(default_port) })
     };
     hosts.split(',').map(address).collect()
 }
@@ -167,9 +146,7 @@ fn decode(text: &str) -> Result<String, String> {
     let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
     match percent_decode_str(text).decode_utf8() {
         Ok(decoded) if text.split('%').skip(1).all(is_escape) => Ok(decoded.into_owned()),
-        _ => Err(format!(
-            "has an unescaped %, perhaps in its password: {ESCAPES}"
-        )),
+        _ => Err(format!("has an unescaped %, perhaps in its password: {ESCAPES}")),
     }
 }
 
@@ -222,10 +199,7 @@ impl Query {
         if cert.is_some() != key.is_some() {
             return Err("needs both `cert` and `key`, or neither".into());
         }
-        Ok(TlsFiles {
-            ca: self.take("ca"),
-            client: cert.zip(key),
-        })
+        Ok(TlsFiles { ca: self.take("ca"), client: cert.zip(key) })
     }
 
     fn finish(self) -> Result<(), String> {
@@ -241,22 +215,14 @@ impl Query {
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { host, port } = self;
-        if host.contains(':') {
-            write!(f, "[{host}]:{port}")
-        } else {
-            write!(f, "{host}:{port}")
-        }
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
     }
 }
 
 impl fmt::Display for Deployment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let list = |addresses: &[Address]| {
-            addresses
-                .iter()
-                .map(Address::to_string)
-                .collect::<Vec<_>>()
-                .join(",")
+            addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(",")
         };
         match self {
             Self::Server(address) => address.fmt(f),

@@ -44,15 +44,9 @@ pub(crate) struct Request {
 impl Request {
     fn new(script: &'static Script, place: &Place) -> Self {
         let mut by_hash = Cmd::with_capacity(10, 320 + place.name.len());
-        let retention_millis = place
-            .retention
-            .map_or(0, |retention| micros(retention).div_ceil(1000));
-        by_hash
-            .arg("EVALSHA")
-            .arg(&*script.hash)
-            .arg(1)
-            .arg(&place.name)
-            .arg(retention_millis);
+        let retention_millis =
+            place.retention.map_or(0, |retention| micros(retention).div_ceil(1000));
+        by_hash.arg("EVALSHA").arg(&*script.hash).arg(1).arg(&place.name).arg(retention_millis);
         Self { script, by_hash }
     }
 
@@ -92,10 +86,7 @@ impl Request {
             window,
             ballot.into(),
         ];
-        #[expect(
-            clippy::cast_precision_loss,
-            reason = "times stay below 2^53 until the year 2255"
-        )]
+        #[expect(clippy::cast_precision_loss, reason = "times stay below 2^53 until the year 2255")]
         let doubles = numbers.map(|number| (number as f64).to_be_bytes());
         self.with((
             doubles.as_flattened(),
@@ -112,10 +103,7 @@ impl Request {
 
     pub fn by_text(&self) -> Cmd {
         let mut command = redis::cmd("EVAL");
-        command
-            .arg(self.script.text)
-            .arg(1)
-            .arg(self.key_and_arguments().collect::<Vec<_>>());
+        command.arg(self.script.text).arg(1).arg(self.key_and_arguments().collect::<Vec<_>>());
         command
     }
 
@@ -125,13 +113,10 @@ impl Request {
     }
 
     fn key_and_arguments(&self) -> impl Iterator<Item = &[u8]> {
-        self.by_hash
-            .args_iter()
-            .skip(3)
-            .filter_map(|argument| match argument {
-                Arg::Simple(bytes) => Some(bytes),
-                _ => None,
-            })
+        self.by_hash.args_iter().skip(3).filter_map(|argument| match argument {
+            Arg::Simple(bytes) => Some(bytes),
+            _ => None,
+        })
     }
 }
 
@@ -139,12 +124,9 @@ pub(crate) fn encode(place: &Place, operation: &Operation) -> Request {
     match operation {
         Operation::Acquire(claim) => Request::new(&ACQUIRE, place).with_claim(claim),
         Operation::Renew { win, ttl } => Request::new(&RENEW, place).with((pack(win), ttl)),
-        Operation::Release {
-            win,
-            ttl,
-            ending,
-            age,
-        } => Request::new(&RELEASE, place).with((pack(win), ttl, ending.label(), age)),
+        Operation::Release { win, ttl, ending, age } => {
+            Request::new(&RELEASE, place).with((pack(win), ttl, ending.label(), age))
+        }
         Operation::Undo { node, attempt } => Request::new(&UNDO, place).with((node.id(), attempt)),
         #[cfg(any(feature = "cli", test))]
         Operation::Revoke { fence } => Request::new(&REVOKE, place).with(fence),
@@ -181,10 +163,9 @@ pub(super) fn decode_probe(answer: Value) -> Result<(), StoreError> {
                 format!("the Redis user lacks the ACL right +{right} ({error})"),
             ))
         }
-        Some((command, error)) => Err(StoreError::new(
-            Fault::Unavailable,
-            format!("Redis refused {command}: {error}"),
-        )),
+        Some((command, error)) => {
+            Err(StoreError::new(Fault::Unavailable, format!("Redis refused {command}: {error}")))
+        }
     }
 }
 
@@ -248,11 +229,7 @@ fn reply(operation: &Operation, bytes: &[u8]) -> Option<Reply> {
         ("revoked", _) => Verdict::Revoked,
         _ => return None,
     };
-    Some(Reply {
-        now,
-        fence,
-        verdict,
-    })
+    Some(Reply { now, fence, verdict })
 }
 
 /// Splits at spaces. The last word keeps any that remain.
@@ -267,11 +244,7 @@ fn words<const COUNT: usize>(text: &str) -> Option<[&str; COUNT]> {
 
 fn record(fields: &mut Fields) -> Option<(Record, Micros)> {
     let (now, fence, hold) = (fields.next()?, fields.next()?, fields.next()?);
-    let mut record = Record {
-        fence,
-        hold,
-        ..Record::default()
-    };
+    let mut record = Record { fence, hold, ..Record::default() };
     let (vote, win, success) = (fields.text()?, fields.text()?, fields.text()?);
     if !vote.is_empty() {
         let [closes, ballot, leader] = words(&vote)?;
@@ -295,36 +268,13 @@ fn record(fields: &mut Fields) -> Option<(Record, Micros)> {
 
 /// A win as one piece of text. The name comes last, as it may have spaces.
 fn pack(win: &Win) -> String {
-    let Win {
-        fence,
-        node,
-        attempt,
-        at,
-        term,
-        lease,
-        due,
-        period,
-        kind,
-        state,
-    } = win;
+    let Win { fence, node, attempt, at, term, lease, due, period, kind, state } = win;
     let (id, name, kind, state) = (node.id(), node.name(), kind_name(*kind), state_name(*state));
     format!("{fence} {id} {attempt} {at} {term} {lease} {due} {period} {kind} {state} {name}")
 }
 
 fn unpack(packed: &str) -> Option<Win> {
-    let [
-        fence,
-        node,
-        attempt,
-        at,
-        term,
-        lease,
-        due,
-        period,
-        kind,
-        state,
-        name,
-    ] = words(packed)?;
+    let [fence, node, attempt, at, term, lease, due, period, kind, state, name] = words(packed)?;
     Some(Win {
         fence: fence.parse().ok()?,
         node: Node::new(node, name),
@@ -339,11 +289,8 @@ fn unpack(packed: &str) -> Option<Win> {
     })
 }
 
-const SKIP_REASONS: [SkipReason; 3] = [
-    SkipReason::Running,
-    SkipReason::TermOpen,
-    SkipReason::NotDue,
-];
+const SKIP_REASONS: [SkipReason; 3] =
+    [SkipReason::Running, SkipReason::TermOpen, SkipReason::NotDue];
 const KINDS: [Kind; 4] = [Kind::Term, Kind::Run, Kind::Takeover, Kind::Heir];
 const STATES: [State; 8] = [
     State::Running,

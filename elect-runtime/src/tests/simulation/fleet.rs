@@ -79,11 +79,7 @@ pub async fn live_through(plan: &Plan) -> Journal {
             .map(move |(slot, skew)| (plan.period * tick + *skew, slot, Event::Tick(tick)))
     });
     let mut events = Vec::from_iter(
-        ticks.chain(
-            plan.mishaps
-                .iter()
-                .map(|(at, slot, it)| (*at, *slot, Event::Mishap(*it))),
-        ),
+        ticks.chain(plan.mishaps.iter().map(|(at, slot, it)| (*at, *slot, Event::Mishap(*it)))),
     );
     events.sort_by_key(|(at, ..)| *at);
     for (at, slot, event) in events {
@@ -131,18 +127,11 @@ fn befall(nodes: &mut [Node], slot: usize, mishap: Mishap) {
         Mishap::Flush => {
             let world = &mut *lock(&host.world);
             // By then, every claim that a node sent before it knew a fence has arrived or is late.
-            let long_ago = world
-                .started
-                .elapsed()
-                .saturating_sub(world.plan.options.patience());
+            let long_ago = world.started.elapsed().saturating_sub(world.plan.options.patience());
             let has_seen_a_fence = |node: &str| {
                 let has_heard =
                     |call: &CallEntry| matches!(call.told, Some(Ok(_))) && call.ended < long_ago;
-                world
-                    .journal
-                    .calls
-                    .iter()
-                    .any(|call| call.node == node && has_heard(call))
+                world.journal.calls.iter().any(|call| call.node == node && has_heard(call))
             };
             let mut names = nodes.iter().map(|node| node.elector.node().name());
             let noticed = world.plan.hold_missing_records || names.all(has_seen_a_fence);
@@ -152,13 +141,8 @@ fn befall(nodes: &mut [Node], slot: usize, mishap: Mishap) {
         }
         Mishap::Rollback(operations) => {
             let world = &mut *lock(&host.world);
-            world.record = world
-                .earlier_records
-                .iter()
-                .rev()
-                .nth(operations)
-                .cloned()
-                .unwrap_or_default();
+            world.record =
+                world.earlier_records.iter().rev().nth(operations).cloned().unwrap_or_default();
             (world.journal.store_forgot, world.journal.forgot_unseen) = (true, true);
         }
     }
@@ -167,26 +151,17 @@ fn befall(nodes: &mut [Node], slot: usize, mishap: Mishap) {
 impl Node {
     fn boot(world: &Arc<Mutex<World>>, name: String) -> Self {
         let host = Host::new(world);
-        let mut builder = Elector::builder()
-            .store(host.clone())
-            .namespace("simulation")
-            .node_name(name);
+        let mut builder =
+            Elector::builder().store(host.clone()).namespace("simulation").node_name(name);
         if lock(world).plan.hold_missing_records {
             builder = builder.hold_missing_records();
         }
-        Self {
-            host,
-            elector: builder.build().unwrap(),
-            drop_calls: CancellationToken::new(),
-        }
+        Self { host, elector: builder.build().unwrap(), drop_calls: CancellationToken::new() }
     }
 
     fn call(&self, tick: u32) {
-        let (world, elector, dropped) = (
-            self.host.world.clone(),
-            self.elector.clone(),
-            self.drop_calls.clone(),
-        );
+        let (world, elector, dropped) =
+            (self.host.world.clone(), self.elector.clone(), self.drop_calls.clone());
         self.host.start(async move {
             let mut job = Job::new("job");
             let call = {
@@ -202,9 +177,7 @@ impl Node {
                 world.journal.calls.push(entry);
                 world.journal.calls.len() - 1
             };
-            let told = dropped
-                .run_until_cancelled(elector.run(&job, body(&world, call)))
-                .await;
+            let told = dropped.run_until_cancelled(elector.run(&job, body(&world, call))).await;
             let world = &mut *lock(&world);
             world.journal.calls[call].ended = world.started.elapsed();
             world.journal.calls[call].told =
@@ -224,11 +197,7 @@ async fn body(world: &Mutex<World>, call: usize) {
             completed: false,
         });
         let ends = Instant::now() + up_to(&mut world.rng, world.plan.longest_run);
-        (
-            world.journal.runs.len() - 1,
-            ends,
-            world.plan.options.ttl / 25,
-        )
+        (world.journal.runs.len() - 1, ends, world.plan.options.ttl / 25)
     };
     while Instant::now() < ends {
         sleep_until(ends.min(Instant::now() + step)).await;
@@ -248,17 +217,8 @@ impl fmt::Display for Journal {
         for win in &self.wins {
             writeln!(f, "{:?} of {} with fence {}", win.kind, win.node, win.fence)?;
         }
-        for RunEntry {
-            call,
-            fence,
-            began,
-            completed,
-        } in &self.runs
-        {
-            writeln!(
-                f,
-                "call {call} began run {fence} at {began:?}; completed: {completed}"
-            )?;
+        for RunEntry { call, fence, began, completed } in &self.runs {
+            writeln!(f, "call {call} began run {fence} at {began:?}; completed: {completed}")?;
         }
         Ok(())
     }

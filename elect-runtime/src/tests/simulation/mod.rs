@@ -39,31 +39,16 @@ fn every_seed_keeps_the_promise() {
             panic!("{plan:#?}\n{journal}\n{breach}\nreplay with ELECT_SEEDS={seed}");
         }
         runs += journal.runs.len();
-        heirs += journal
-            .wins
-            .iter()
-            .filter(|win| win.kind == Kind::Heir)
-            .count();
-        errors += journal
-            .calls
-            .iter()
-            .filter(|call| matches!(call.told, Some(Err(_))))
-            .count();
+        heirs += journal.wins.iter().filter(|win| win.kind == Kind::Heir).count();
+        errors += journal.calls.iter().filter(|call| matches!(call.told, Some(Err(_)))).count();
     }
     println!("{runs} runs, {heirs} takeovers and {errors} failed calls");
-    assert!(
-        seeds(500).count() < 500 || (heirs > 0 && errors > 0),
-        "the faults reach too little"
-    );
+    assert!(seeds(500).count() < 500 || (heirs > 0 && errors > 0), "the faults reach too little");
 }
 
 #[test]
 fn a_seed_replays() {
     for seed in 0..30 {
-        assert_eq!(
-            simulate(seed).1.to_string(),
-            simulate(seed).1.to_string(),
-            "seed {seed}"
-        );
+        assert_eq!(simulate(seed).1.to_string(), simulate(seed).1.to_string(), "seed {seed}");
     }
 }

@@ -42,10 +42,7 @@ impl World {
         let reply = self.record.apply(operation, now);
         match (operation, &reply.verdict) {
             (_, Verdict::Won(win))
-                if self
-                    .earlier_records
-                    .last()
-                    .is_some_and(|before| before.fence != win.fence) =>
+                if self.earlier_records.last().is_some_and(|before| before.fence != win.fence) =>
             {
                 self.journal.wins.push(win.clone());
             }
@@ -82,11 +79,7 @@ pub struct Host {
 impl Host {
     pub fn new(world: &Arc<Mutex<World>>) -> Self {
         let now = || Arc::new(Mutex::new(Instant::now()));
-        Self {
-            world: world.clone(),
-            paused_until: now(),
-            cut_off_until: now(),
-        }
+        Self { world: world.clone(), paused_until: now(), cut_off_until: now() }
     }
 
     /// Runs a task of this node's process, which makes no progress while that is paused.

@@ -53,11 +53,7 @@ impl Plan {
             once_per: pick(rng, &[None, None, None, Some(period), Some(period * 3)]),
             timeout: (rng.u8(..5) == 0).then(|| share(rng, &[10, 150])),
             retry_for: (rng.u8(..4) == 0).then(|| share(rng, &[1, 100, 300])),
-            on_lease_lost: if rng.u8(..8) == 0 {
-                OnLeaseLost::Finish
-            } else {
-                OnLeaseLost::Cancel
-            },
+            on_lease_lost: if rng.u8(..8) == 0 { OnLeaseLost::Finish } else { OnLeaseLost::Cancel },
             sticky: rng.u8(..4) == 0,
             vote: (rng.u8(..4) == 0).then(|| share(rng, &[2, 10, 45])),
             takeover: rng.u8(..3) == 0,
@@ -86,15 +82,8 @@ impl Plan {
         self.bad_messages = pick(rng, &[0, 3, 10, 25]);
         self.drift = pick(rng, &[0, 0, 5]);
         self.hold_missing_records = rng.u8(..4) == 0;
-        let forgetting = pick(
-            rng,
-            &[
-                Mishap::DropCalls,
-                Mishap::DropCalls,
-                Mishap::Flush,
-                Mishap::Rollback(3),
-            ],
-        );
+        let forgetting =
+            pick(rng, &[Mishap::DropCalls, Mishap::DropCalls, Mishap::Flush, Mishap::Rollback(3)]);
         for _ in 0..rng.usize(1..12) {
             let span = up_to(rng, self.options.ttl * 3);
             let shutdown = Mishap::Shutdown { grace: span / 10 };
@@ -124,11 +113,7 @@ impl Plan {
     }
 
     pub fn spread(&self) -> Duration {
-        self.skews
-            .iter()
-            .max()
-            .unwrap()
-            .abs_diff(*self.skews.iter().min().unwrap())
+        self.skews.iter().max().unwrap().abs_diff(*self.skews.iter().min().unwrap())
     }
 
     /// The longest that a healthy message takes, one way.

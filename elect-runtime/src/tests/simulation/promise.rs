@@ -19,10 +19,7 @@ macro_rules! require {
 
 pub fn check(plan: &Plan, journal: &Journal) -> Check {
     require!(!journal.panicked, "a task panicked");
-    require!(
-        journal.wins.is_sorted_by(|a, b| a.fence < b.fence),
-        "the store's fences do not rise"
-    );
+    require!(journal.wins.is_sorted_by(|a, b| a.fence < b.fence), "the store's fences do not rise");
     callers_are_told_the_truth(journal)?;
     require!(
         runs_of(journal, TICKS) == 1,
@@ -53,18 +50,11 @@ pub fn check(plan: &Plan, journal: &Journal) -> Check {
 }
 
 fn runs_of(journal: &Journal, tick: u32) -> usize {
-    journal
-        .runs
-        .iter()
-        .filter(|run| journal.calls[run.call].tick == tick)
-        .count()
+    journal.runs.iter().filter(|run| journal.calls[run.call].tick == tick).count()
 }
 
 fn is_heir(journal: &Journal, run: &RunEntry) -> bool {
-    journal
-        .wins
-        .iter()
-        .any(|win| win.fence == run.fence && win.kind == Kind::Heir)
+    journal.wins.iter().any(|win| win.fence == run.fence && win.kind == Kind::Heir)
 }
 
 fn callers_are_told_the_truth(journal: &Journal) -> Check {
@@ -85,10 +75,8 @@ fn no_tick_runs_twice(plan: &Plan, journal: &Journal) -> Check {
     let term = plan.options.ttl * 100 / (100 + plan.drift);
     for (index, first) in journal.runs.iter().enumerate() {
         // A takeover is meant to ignore the term.
-        let heir = journal
-            .wins
-            .iter()
-            .find(|win| win.fence > first.fence && win.kind == Kind::Heir);
+        let heir =
+            journal.wins.iter().find(|win| win.fence > first.fence && win.kind == Kind::Heir);
         for second in journal.runs[index + 1..]
             .iter()
             .take_while(|run| heir.is_none_or(|heir| run.fence < heir.fence))
@@ -106,25 +94,15 @@ fn no_tick_runs_twice(plan: &Plan, journal: &Journal) -> Check {
 }
 
 fn only_unfinished_runs_are_taken_over(journal: &Journal) -> Check {
-    for pair in journal
-        .wins
-        .windows(2)
-        .filter(|pair| pair[1].kind == Kind::Heir)
-    {
+    for pair in journal.wins.windows(2).filter(|pair| pair[1].kind == Kind::Heir) {
         let Some(run) = journal.runs.iter().find(|run| run.fence == pair[0].fence) else {
             continue;
         };
         let finished = |(fence, ending): &(u64, Ending)| {
             *fence == run.fence && matches!(ending, Ending::Finished | Ending::TimedOut)
         };
-        require!(
-            !journal.releases.iter().any(finished),
-            "{run:?} had finished and was taken over"
-        );
-        require!(
-            !is_heir(journal, run),
-            "{run:?} was handed over a second time"
-        );
+        require!(!journal.releases.iter().any(finished), "{run:?} had finished and was taken over");
+        require!(!is_heir(journal, run), "{run:?} was handed over a second time");
     }
     Ok(())
 }
@@ -134,10 +112,8 @@ fn no_period_has_two_runs(plan: &Plan, journal: &Journal) -> Check {
     let Some(period) = plan.options.once_per.map(crate::rules::protocol::micros) else {
         return Ok(());
     };
-    let ran = journal
-        .wins
-        .iter()
-        .filter(|win| journal.runs.iter().any(|run| run.fence == win.fence));
+    let ran =
+        journal.wins.iter().filter(|win| journal.runs.iter().any(|run| run.fence == win.fence));
     let times = Vec::from_iter(ran.filter(|win| win.kind != Kind::Heir).map(|win| win.at));
     for (index, first) in times.iter().enumerate() {
         for (periods, later) in (1..).zip(&times[index + 1..]) {

@@ -46,9 +46,7 @@ impl<'node> Call<'node> {
     /// Waits until the call has ended.
     #[track_caller]
     pub fn answer(self) -> Answer {
-        self.node
-            .journal
-            .wait_for("the call ends", |facts| facts.calls[self.id].answer.clone())
+        self.node.journal.wait_for("the call ends", |facts| facts.calls[self.id].answer.clone())
     }
 
     /// Lets a body that waits until told reach its end, and waits for the answer.

@@ -58,10 +58,7 @@ impl Fleet {
 
     /// Starts a node that has another URL, such as a relay's.
     pub fn node_at(&self, url: String) -> Node {
-        self.node_with(Launch {
-            url: Some(url),
-            ..Launch::default()
-        })
+        self.node_with(Launch { url: Some(url), ..Launch::default() })
     }
 
     /// Starts a node, and waits until it takes calls.
