@@ -56,7 +56,7 @@ async fn missed_periods_are_not_caught_up_in_a_burst() {
 #[tokio::test(start_paused = true)]
 async fn three_unaligned_timers_give_ten_runs_in_ten_periods() {
     let calls = (0..10).flat_map(|period| [0, 37, 71].map(|phase| (period * 100 + phase, 100)));
-    assert_eq!(runs_at(&Vec::from_iter(calls)).await.iter().filter(|ran| **ran).count(), 10);
+    assert_eq!(runs_at(&calls.collect::<Vec<_>>()).await.iter().filter(|ran| **ran).count(), 10);
 }
 
 #[tokio::test(start_paused = true)]

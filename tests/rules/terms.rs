@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use elect_runtime::{Elector, Ending, Job, MemoryStore};
 use tokio::time::{Instant, sleep};
 
@@ -9,7 +11,7 @@ async fn a_term_lasts_exactly_ttl_and_each_win_opens_a_new_one() {
     assert!(runs(&a, &job).await);
     sleep(SECOND).await;
     assert!(runs(&a, &job).await);
-    sleep(TTL - SECOND / 1000).await;
+    sleep(Duration::from_millis(9999)).await;
     assert!(!runs(&b, &job).await);
     sleep(SECOND / 1000).await;
     assert!(runs(&b, &job).await);
@@ -47,7 +49,7 @@ async fn a_sticky_caller_waits_one_ttl_for_the_last_winner() {
     assert!(runs(&a, &job).await);
     sleep(TTL * 3).await;
     let slowest = async {
-        sleep(TTL - SECOND).await;
+        sleep(TTL * 9 / 10).await;
         runs(&a, &job).await
     };
     assert_eq!(tokio::join!(slowest, runs(&b, &job)), (true, false));
@@ -76,7 +78,7 @@ async fn a_standby_of_an_earlier_run_does_not_leave_the_next_one_unwatched() {
 #[tokio::test(start_paused = true)]
 async fn a_missing_record_delays_a_call_only_if_the_builder_asks() {
     for (builder, delay) in
-        [(Elector::builder(), SECOND * 0), (Elector::builder().hold_missing_records(), TTL)]
+        [(Elector::builder(), Duration::ZERO), (Elector::builder().hold_missing_records(), TTL)]
     {
         let (node, called) = (builder.store(MemoryStore::new()).build().unwrap(), Instant::now());
         assert!(runs(&node, &Job::new("job")).await);

@@ -50,7 +50,7 @@ pub(super) fn classify(error: &RedisError, may_have_run: bool) -> StoreError {
     } else if text.contains("NOAUTH") || text.contains("unauthenticated") {
         // The second is a protocol error, for a long command before `AUTH`.
         rejected("authentication is required: put the password in the URL")
-    } else if is_denial(&text) {
+    } else if is_denial(text) {
         rejected("the user lacks an ACL right")
     } else if error.kind() == ErrorKind::Server(ServerErrorKind::Moved) && !may_have_run {
         rejected("the server is part of a cluster: use a redis+cluster:// URL")
