@@ -115,7 +115,7 @@ fn befall(nodes: &mut [Node], slot: usize, mishap: Mishap) {
             nodes[slot] = Node::boot(&host.world, format!("{}+", elector.node()));
             match mishap {
                 Mishap::Shutdown { grace } => {
-                    host.start(async move { elector.shutdown(grace).await })
+                    host.start(async move { elector.shutdown(grace).await });
                 }
                 _ => extend(&host.paused_until, Duration::from_secs(1_000_000)),
             }

@@ -47,7 +47,7 @@ impl World {
                 self.journal.wins.push(win.clone());
             }
             (Operation::Release { win, ending, .. }, Verdict::Done) => {
-                self.journal.releases.push((win.fence, *ending))
+                self.journal.releases.push((win.fence, *ending));
             }
             _ => {}
         }
