@@ -45,9 +45,10 @@ mod tests {
         let tests: String =
             files_in("tests/fleet").filter_map(|file| fs::read_to_string(file).ok()).collect();
         let page = fs::read_to_string("docs/guarantees.md").unwrap();
-        let names = Vec::from_iter(
-            page.lines().filter_map(|row| row.strip_suffix("` |")?.rsplit('`').next()),
-        );
+        let names = page
+            .lines()
+            .filter_map(|row| row.strip_suffix("` |")?.rsplit('`').next())
+            .collect::<Vec<_>>();
         assert!(!names.is_empty());
         for name in names {
             assert!(tests.contains(&format!("fn {name}()")), "{name}");

@@ -93,9 +93,9 @@ pub async fn contending_electors(server: &Server) {
     const ELECTORS: usize = 500;
     const TICKS: usize = 10;
     let job = Job::new("contended").ttl(Duration::from_secs(2));
-    let electors = Vec::from_iter(
-        (0..ELECTORS).map(|_| Elector::builder().url(server.url()).build().unwrap()),
-    );
+    let electors = (0..ELECTORS)
+        .map(|_| Elector::builder().url(server.url()).build().unwrap())
+        .collect::<Vec<_>>();
     for elector in &electors {
         elector.check().await.unwrap();
     }

@@ -40,12 +40,11 @@ async fn a_version_1_record_opens_whole() {
     let elector = Elector::builder().url(server.url()).namespace("elect").build().unwrap();
 
     let status = elector.status("job").await.unwrap();
-    let runs = Vec::from_iter(
-        status
-            .runs()
-            .iter()
-            .map(|run| (run.node().name(), run.fence(), run.duration(), run.ending())),
-    );
+    let runs = status
+        .runs()
+        .iter()
+        .map(|run| (run.node().name(), run.fence(), run.duration(), run.ending()))
+        .collect::<Vec<_>>();
     assert_eq!(
         runs,
         [
@@ -70,7 +69,8 @@ async fn a_win_writes_only_version_1_fields_and_keeps_unknown_ones() {
     let elector = Elector::builder().url(server.url()).namespace("elect").build().unwrap();
     assert_eq!(elector.run(&Job::new("job"), async {}).await.unwrap(), Outcome::Ran(()));
 
-    let mut expected = Vec::from_iter(VERSION_1.iter().map(|(field, _)| *field).chain(["past:1"]));
+    let mut expected =
+        VERSION_1.iter().map(|(field, _)| *field).chain(["past:1"]).collect::<Vec<_>>();
     let mut fields: Vec<String> = server.query(&["HKEYS", "elect:job"]);
     expected.sort_unstable();
     fields.sort_unstable();

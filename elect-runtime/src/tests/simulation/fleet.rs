@@ -69,8 +69,9 @@ pub async fn live_through(plan: &Plan) -> Journal {
         journal: Journal::default(),
         calm: false,
     }));
-    let mut nodes =
-        Vec::from_iter((0..plan.skews.len()).map(|slot| Node::boot(&world, format!("n{slot}"))));
+    let mut nodes = (0..plan.skews.len())
+        .map(|slot| Node::boot(&world, format!("n{slot}")))
+        .collect::<Vec<_>>();
 
     let ticks = (0..TICKS).flat_map(|tick| {
         plan.skews
@@ -78,9 +79,9 @@ pub async fn live_through(plan: &Plan) -> Journal {
             .enumerate()
             .map(move |(slot, skew)| (plan.period * tick + *skew, slot, Event::Tick(tick)))
     });
-    let mut events = Vec::from_iter(
-        ticks.chain(plan.mishaps.iter().map(|(at, slot, it)| (*at, *slot, Event::Mishap(*it)))),
-    );
+    let mut events = ticks
+        .chain(plan.mishaps.iter().map(|(at, slot, it)| (*at, *slot, Event::Mishap(*it))))
+        .collect::<Vec<_>>();
     events.sort_by_key(|(at, ..)| *at);
     for (at, slot, event) in events {
         sleep_until(started + at).await;
@@ -94,7 +95,9 @@ pub async fn live_through(plan: &Plan) -> Journal {
     lock(&world).calm = true;
     let long_after = plan.options.ttl * 40;
     sleep(long_after).await;
-    nodes.iter().for_each(|node| node.call(TICKS));
+    for node in &nodes {
+        node.call(TICKS);
+    }
     sleep(long_after).await;
     std::mem::take(&mut lock(&world).journal)
 }

@@ -114,7 +114,7 @@ fn no_period_has_two_runs(plan: &Plan, journal: &Journal) -> Check {
     };
     let ran =
         journal.wins.iter().filter(|win| journal.runs.iter().any(|run| run.fence == win.fence));
-    let times = Vec::from_iter(ran.filter(|win| win.kind != Kind::Heir).map(|win| win.at));
+    let times = ran.filter(|win| win.kind != Kind::Heir).map(|win| win.at).collect::<Vec<_>>();
     for (index, first) in times.iter().enumerate() {
         for (periods, later) in (1..).zip(&times[index + 1..]) {
             require!(
