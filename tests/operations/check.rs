@@ -103,7 +103,12 @@ fn a_server_that_takes_no_writes_is_a_failure() {
     assert_finds(&replica.url(), "failed", "writes", &["READONLY", "primary"]);
 
     primary.run(&["CONFIG", "SET", "min-replicas-to-write", "2"]);
-    assert_finds(&primary.url(), "failed", "writes", &["min-replicas"]);
+    // Redis 6 does not hold scripts to that setting, so there elections do work.
+    let write = ["EVAL", "return redis.call('DEL', 'absent')", "0"];
+    match primary.try_query::<u8>(&write) {
+        Ok(_) => assert_finds(&primary.url(), "ok", "writes", &["takes writes"]),
+        Err(_) => assert_finds(&primary.url(), "failed", "writes", &["min-replicas"]),
+    };
 }
 
 #[test]
