@@ -178,6 +178,6 @@ impl fmt::Display for Ending {
     }
 }
 
-pub(crate) fn system_time(store_time: Micros) -> SystemTime {
+fn system_time(store_time: Micros) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_micros(store_time)
 }

@@ -30,14 +30,12 @@ pub(crate) async fn campaign(call: &Arc<Call>, kind: Kind) -> Result<Decision, E
 struct Campaign<'a> {
     call: &'a Arc<Call>,
     election: Election,
-    /// The run for which this call is the node's standby.
-    watching: Option<u64>,
 }
 
 impl<'a> Campaign<'a> {
     fn new(call: &'a Arc<Call>, kind: Kind, now: Instant) -> Self {
         let candidate = lock(&call.elector.memory).candidate(&call.elector, kind, now);
-        Self { call, election: Election::new(candidate, call.options, now), watching: None }
+        Self { call, election: Election::new(candidate, call.options, now) }
     }
 
     async fn decide(&mut self) -> Result<Decision, Error> {
@@ -65,7 +63,6 @@ impl<'a> Campaign<'a> {
                     if !lock(&elector.memory).begin_standby(call.key(), fence) {
                         return Ok(Decision::Lost(skip));
                     }
-                    self.watching = Some(fence);
                     self.election.stand_by(fence);
                     call.subject().standing_by(fence, &skip);
                 }
@@ -82,7 +79,7 @@ impl<'a> Campaign<'a> {
 
 impl Drop for Campaign<'_> {
     fn drop(&mut self) {
-        if let Some(fence) = self.watching {
+        if let Some(fence) = self.election.watching() {
             lock(&self.call.elector.memory).end_standby(self.call.key(), fence);
         }
         if let Some(until) = self.election.doubt() {

@@ -31,9 +31,8 @@ impl Fleet {
         self.elector.0.place(key, false)
     }
 
-    /// A key that is no job's.
     pub fn unused_key(&self) -> String {
-        format!("check:{}", self.elector.node().id())
+        self.elector.0.unused_key()
     }
 
     /// The record with up to `past` earlier wins, and the store's time.

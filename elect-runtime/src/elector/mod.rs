@@ -56,6 +56,11 @@ pub(crate) struct Shared {
 }
 
 impl Shared {
+    /// A key that is no job's.
+    pub fn unused_key(&self) -> String {
+        format!("check:{}", self.node.id())
+    }
+
     pub fn place(&self, key: &str, is_literal: bool) -> Place {
         Place {
             name: [&self.namespace, ":", key].concat(),
@@ -196,7 +201,7 @@ impl Elector {
     /// [`Error::Store`] if the store is out of reach, refuses the password, a command or a write,
     /// or has fewer replicas than [`replica_acks`](Builder::replica_acks).
     pub async fn check(&self) -> Result<(), Error> {
-        let place = self.0.place(&format!("check:{}", self.node().id()), false);
+        let place = self.0.place(&self.0.unused_key(), false);
         inquire(|| self.0.store.probe(&place, INQUIRY_PATIENCE)).await
     }
 

@@ -155,6 +155,11 @@ impl Election {
         self.watching = Some(fence);
     }
 
+    /// The run for which this call is the node's standby.
+    pub fn watching(&self) -> Option<u64> {
+        self.watching
+    }
+
     /// If the call ends here, a request may have won for it, or still may until the time returned.
     pub fn doubt(&self) -> Option<Instant> {
         (self.in_flight || self.in_doubt).then(|| self.asked + self.options.patience())
