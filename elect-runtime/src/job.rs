@@ -6,7 +6,7 @@ use elect_grammar::key::{self, Template};
 use elect_grammar::{Due, Options, Settings, Value};
 
 use crate::error::Error;
-use crate::report;
+use crate::telemetry;
 
 /// What becomes of a body that has lost its lease.
 ///
@@ -317,7 +317,7 @@ impl Job {
         if let Due::Cron { calendar, .. } = &options.due
             && let Some(warning) = calendar.take_warning()
         {
-            report::warning(format_args!("`{}`: {warning}", self.key));
+            telemetry::warning(format_args!("`{}`: {warning}", self.key));
         }
         Ok(options)
     }

@@ -3,26 +3,27 @@
 
 #[doc(hidden)]
 mod attribute;
+mod call;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 mod elector;
-mod engine;
 mod error;
 mod forced;
+mod format;
 mod global;
 mod job;
-mod model;
 #[cfg(feature = "web")]
 mod operator;
 mod orders;
 mod outcome;
-mod report;
+mod record;
 mod rules;
 mod schedule;
 mod scheduler;
 mod status;
 pub mod store;
+mod telemetry;
 pub mod testing;
 #[cfg(test)]
 mod tests;
@@ -30,19 +31,19 @@ mod timing;
 #[cfg(feature = "web")]
 pub mod web;
 
+pub use call::run::{Run, current};
 #[doc = include_str!("attribute/single_node.md")]
 pub use elect_macros::single_node;
 pub use elector::{Builder, Elector};
-pub use engine::run::{Run, current};
+pub use error::Cause;
 pub use error::Error;
 pub use global::{elector, init, schedule, shutdown};
 pub use job::{Job, OnLeaseLost};
-pub use model::cause::Cause;
-pub use model::ending::Ending;
-pub use model::missed::{MissReason, MissedTicks};
-pub use model::node::Node;
-pub use model::skip::{Skip, SkipReason};
 pub use outcome::{Outcome, Term};
+pub use record::ending::Ending;
+pub use record::missed::{MissReason, MissedTicks};
+pub use record::node::Node;
+pub use record::skip::{Skip, SkipReason};
 pub use scheduler::Scheduler;
 pub use status::{Health, JobState, RunRecord, Status};
 #[cfg(feature = "postgres")]

@@ -1,5 +1,5 @@
-use crate::model::node::Node;
-use crate::model::skip::Skip;
+use crate::record::node::Node;
+use crate::record::skip::Skip;
 
 /// Whether a call ran the job.
 ///

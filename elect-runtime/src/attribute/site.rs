@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{lock, report};
+use crate::{lock, telemetry};
 
 /// The first function that was called with each shape of key.
 static FIRST_USERS: Mutex<BTreeMap<String, &Site>> = Mutex::new(BTreeMap::new());
@@ -28,7 +28,7 @@ impl Site {
         }
         let first = *lock(&FIRST_USERS).entry(shape(self.key)).or_insert(self);
         if !std::ptr::eq(first, self) {
-            report::warning(format_args!(
+            telemetry::warning(format_args!(
                 "{} and {} share the key {:?}, so a run of one makes the other skip; \
                  give each its own key unless that is intended",
                 first.function, self.function, self.key

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::output::{Page, Report};
 use crate::elector::Elector;
 use crate::elector::check::TOO_SLOW;
-use crate::model::cause::Cause;
+use crate::error::Cause;
 use crate::store::server::{Finding, Level};
 
 const SLOW: Duration = Duration::from_millis(100);

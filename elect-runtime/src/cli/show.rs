@@ -4,11 +4,11 @@ use serde::Serialize;
 
 use super::output::{Page, Report, cell};
 use super::table::{self, Column};
+use crate::MissedTicks;
 use crate::elector::Elector;
 use crate::error::Error;
-use crate::model::missed::MissedTicks;
-use crate::model::time::timestamp;
 use crate::operator::words::{relative, span, state};
+use crate::record::time::timestamp;
 use crate::status::{Health, JobState, RunRecord, Status};
 
 #[derive(Serialize)]

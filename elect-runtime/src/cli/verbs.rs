@@ -11,8 +11,7 @@ use serde::Serialize;
 use super::arguments::Target;
 use super::output::{Failure, Page, Report};
 use crate::elector::Elector;
-use crate::error::Error;
-use crate::model::cause::Cause;
+use crate::error::{Cause, Error};
 use crate::operator::order::{Order, Receipt};
 
 /// Enough to hide a network's latency, and few enough that elections do not queue for long.

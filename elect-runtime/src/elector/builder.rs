@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use super::environment::{self, variable};
 use super::handle::Elector;
-use crate::engine::executor::Executor;
-use crate::engine::shared::{Engine, Settings};
+use crate::call::executor::Executor;
+use crate::call::shared::{Engine, Settings};
 use crate::error::Error;
-use crate::model::node::Node;
+use crate::record::node::Node;
 use crate::store::Store;
 use crate::store::login::{Callback, Credentials};
 use crate::store::shared::SharedStore;
@@ -222,7 +222,7 @@ fn namespace(given: Option<String>) -> Result<String, Error> {
     elect_grammar::key::check_name(&what, &namespace).map_err(Error::config)?;
     // Not refused, since a whole fleet may have been given the quotes, as by Docker's `--env-file`.
     if namespace.starts_with(['"', '\'']) {
-        crate::report::warning(format_args!(
+        crate::telemetry::warning(format_args!(
             "the {what} is `{namespace}`, quotes and all, so it shares no jobs with the one without them: \
              remove the quotes, unless every node has them"
         ));

@@ -8,16 +8,15 @@ use tokio::time::Instant;
 
 use super::handle::Elector;
 use super::operate::{is_worth_repeating, request};
-use crate::engine::client::Client;
-use crate::engine::patience::within;
-use crate::engine::reading::Reading;
-use crate::error::Error;
-use crate::model::cause::{Cause, StoreError};
-use crate::model::fields::FORMAT;
-use crate::model::time::micros;
-use crate::report;
+use crate::call::client::Client;
+use crate::call::patience::within;
+use crate::call::reading::Reading;
+use crate::error::{Cause, Error, StoreError};
+use crate::format::fields::FORMAT;
+use crate::record::time::micros;
 use crate::store::server::{Finding, Level};
 use crate::store::{Expiry, Fields, Swap, Swapped};
+use crate::telemetry;
 
 /// No election waits longer for an answer, whatever its `ttl`.
 pub(crate) const TOO_SLOW: Duration = Duration::from_secs(1);
@@ -42,7 +41,7 @@ impl Elector {
             return Err(StoreError::new(Cause::NoAnswer, reason).into());
         }
         for finding in self.examine().await.iter().filter(|finding| finding.level == Level::Risk) {
-            report::warning(format_args!("{}", finding.message));
+            telemetry::warning(format_args!("{}", finding.message));
         }
         Ok(())
     }

@@ -4,15 +4,15 @@ use std::env::{self, VarError};
 use std::sync::{Arc, LazyLock};
 
 use crate::error::Error;
-use crate::report;
 use crate::store::shared::SharedStore;
 use crate::store::{MemoryStore, RedisStore};
+use crate::telemetry;
 
 const URL_VARIABLE: &str = "ELECT_URL";
 const REDIS_URL_VARIABLE: &str = "ELECT_REDIS_URL";
 
 static PROCESS_MEMORY: LazyLock<MemoryStore> = LazyLock::new(|| {
-    report::warning(format_args!(
+    telemetry::warning(format_args!(
         "memory:// keeps elections inside this process, so every process runs every job: use it only for local work"
     ));
     MemoryStore::new()

@@ -9,17 +9,17 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use crate::engine::campaign::Decision;
-use crate::engine::execution::{Failure, serve};
-use crate::engine::shared::Engine;
+use crate::call::campaign::Decision;
+use crate::call::execution::{Failure, serve};
+use crate::call::shared::Engine;
 use crate::error::Error;
 use crate::forced::{Rig, campaign};
 use crate::job::Job;
-use crate::model::caller::Caller;
-use crate::model::node::Node;
 use crate::outcome::{Outcome, Term};
-use crate::report;
+use crate::record::caller::Caller;
+use crate::record::node::Node;
 use crate::schedule::{self, Pass};
+use crate::telemetry;
 
 /// How long shutdown waits, after the grace period, for cancelled runs to release.
 pub(crate) const RELEASE_ALLOWANCE: Duration = Duration::from_secs(2);
@@ -207,7 +207,7 @@ impl Elector {
         _ = timeout(grace, calls.wait()).await;
         shutdown.grace_over.cancel();
         if timeout(RELEASE_ALLOWANCE, calls.wait()).await.is_err() {
-            report::warning(format_args!(
+            telemetry::warning(format_args!(
                 "shutdown leaves {} call(s) whose body is blocked or whose store is out of reach",
                 calls.len()
             ));
@@ -218,7 +218,7 @@ impl Elector {
 /// Logs the error that a call ends in, and shows it to `schedule`.
 pub(crate) fn fail(job: &Job, error: &Error) {
     if Pass::steered().is_none_or(|pass| pass.met(error)) {
-        report::failure(job.key(), error);
+        telemetry::failure(job.key(), error);
     }
 }
 

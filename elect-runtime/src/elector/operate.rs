@@ -6,16 +6,15 @@ use std::time::Duration;
 use elect_grammar::key;
 
 use super::handle::Elector;
-use crate::engine::reading::Reading;
-use crate::engine::request::{Lane, Lifetime, Request};
-use crate::error::Error;
-use crate::model::cause::{Cause, StoreError};
-use crate::model::record::Record;
-use crate::model::time::Micros;
+use crate::call::reading::Reading;
+use crate::call::request::{Lane, Lifetime, Request};
+use crate::error::{Cause, Error, StoreError};
 use crate::orders;
-use crate::report::Subject;
+use crate::record::record::Record;
+use crate::record::time::Micros;
 use crate::rules::claim::Event;
 use crate::status::{RunRecord, Status};
+use crate::telemetry::Subject;
 
 /// How long an operator's request waits for its answer.
 const PATIENCE: Duration = Duration::from_secs(3);

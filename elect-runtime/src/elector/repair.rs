@@ -3,10 +3,10 @@
 use std::time::SystemTime;
 
 use super::handle::Elector;
-use crate::engine::request::Lifetime;
+use crate::call::request::Lifetime;
 use crate::error::Error;
-use crate::model::time::store_time;
 use crate::orders;
+use crate::record::time::store_time;
 
 impl Elector {
     /// Runs a past tick of a `cron` job, with the job's `attempts`. The schedule does not move.

@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::words::{count, local_time, relative, span};
+use crate::Ending;
+use crate::MissReason;
 use crate::elector::Elector;
 use crate::error::Error;
-use crate::model::ending::Ending;
-use crate::model::missed::MissReason;
-use crate::model::time::system_time;
+use crate::record::time::system_time;
 use crate::status::{Health, JobState, RunRecord, Status};
 
 pub(crate) enum Order {

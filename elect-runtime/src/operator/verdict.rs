@@ -7,8 +7,7 @@ use serde::Serialize;
 
 use super::words::count;
 use crate::elector::Elector;
-use crate::error::Error;
-use crate::model::cause::Cause;
+use crate::error::{Cause, Error};
 use crate::status::{JobState, Status};
 
 /// Which jobs to judge, and how.

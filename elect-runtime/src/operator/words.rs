@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::model::time::{micros, timestamp};
+use crate::record::time::{micros, timestamp};
 use crate::status::{JobState, Status};
 
 /// Escapes what is not printable. Quotes and backslashes stay, so that a key can be copied.

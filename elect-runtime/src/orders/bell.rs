@@ -1,7 +1,7 @@
 //! How the bell is rung, and what a node that reads it must look at.
 
-use crate::model::bell::Bell;
-use crate::model::time::Micros;
+use crate::record::bell::Bell;
+use crate::record::time::Micros;
 
 /// Every node loads the bell in each `ttl`, so it is kept small.
 const MOST_KEYS: usize = 100;

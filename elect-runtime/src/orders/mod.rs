@@ -2,11 +2,11 @@
 
 pub(crate) mod bell;
 
-use crate::model::missed::{MissReason, MissedTicks};
-use crate::model::plan::{Cron, Schedule};
-use crate::model::record::{Orders, Record, Rerun, Tally};
-use crate::model::time::{Micros, date};
-use crate::model::win::{Reason, State, Win};
+use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::plan::{Cron, Schedule};
+use crate::record::record::{Orders, Record, Rerun, Tally};
+use crate::record::time::{Micros, date};
+use crate::record::win::{Reason, State, Win};
 use crate::rules::advance::{advance, after};
 use crate::rules::claim::Event;
 use crate::rules::next_run::{Job, decide, left_undone};

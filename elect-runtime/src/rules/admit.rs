@@ -5,12 +5,12 @@ use elect_grammar::Due;
 use super::change::early_for;
 use super::claim::{Claim, Verdict};
 use super::next_run::{Decision, Job, NextRun, left_undone};
-use crate::model::caller::Caller;
-use crate::model::kind;
-use crate::model::record::Record;
-use crate::model::skip::{Skip, SkipReason};
-use crate::model::time::{Micros, micros};
-use crate::model::win::{Kind, Reason, Win};
+use crate::record::caller::Caller;
+use crate::record::kind;
+use crate::record::record::Record;
+use crate::record::skip::{Skip, SkipReason};
+use crate::record::time::{Micros, micros};
+use crate::record::win::{Kind, Reason, Win};
 use crate::timing::ttl;
 
 /// The run that the call may win, or else whether it loses or waits.

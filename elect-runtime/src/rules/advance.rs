@@ -5,9 +5,9 @@ use elect_grammar::Calendar;
 use super::claim::Event;
 use super::next_run::{left_undone, starts};
 use super::tally;
-use crate::model::missed::{MissReason, MissedTicks};
-use crate::model::record::Record;
-use crate::model::time::Micros;
+use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::record::Record;
+use crate::record::time::Micros;
 
 /// The due time of a calendar that has no more ticks.
 const NEVER: Micros = 1 << 60;

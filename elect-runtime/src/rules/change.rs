@@ -5,12 +5,12 @@ use elect_grammar::{Calendar, Due};
 use super::advance::{after, drop_ticks, nearest};
 use super::claim::{Claim, Event};
 use super::next_run::starts;
-use crate::model::caller::Caller;
-use crate::model::missed::{MissReason, MissedTicks};
-use crate::model::plan::{Change, Cron, Period, Plan, Schedule};
-use crate::model::record::Record;
-use crate::model::time::{Micros, micros};
-use crate::model::win::Kind;
+use crate::record::caller::Caller;
+use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::plan::{Change, Cron, Period, Plan, Schedule};
+use crate::record::record::Record;
+use crate::record::time::{Micros, micros};
+use crate::record::win::Kind;
 
 pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mut Vec<Event>) {
     let Some(policy) = claim.policy() else { return };

@@ -5,15 +5,15 @@ use std::time::Duration;
 use elect_grammar::{Due, Options};
 
 use super::next_run::Job;
-use crate::model::caller::Caller;
-use crate::model::ending::Ending;
-use crate::model::kind;
-use crate::model::missed::MissedTicks;
-use crate::model::node::Node;
-use crate::model::plan::{Policy, Spread};
-use crate::model::record::Record;
-use crate::model::skip::Skip;
-use crate::model::time::{Micros, micros};
+use crate::record::caller::Caller;
+use crate::record::ending::Ending;
+use crate::record::kind;
+use crate::record::missed::MissedTicks;
+use crate::record::node::Node;
+use crate::record::plan::{Policy, Spread};
+use crate::record::record::Record;
+use crate::record::skip::Skip;
+use crate::record::time::{Micros, micros};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Claim<'a> {

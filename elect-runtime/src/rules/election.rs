@@ -7,12 +7,12 @@ use super::claim::{Claim, Event, Verdict};
 use super::next_run::{self, NextRun, left_undone};
 use super::recover::{self, Seen};
 use super::{advance, change, tally, turn};
-use crate::model::caller::Caller;
-use crate::model::kind;
-use crate::model::plan::{Period, Plan, Schedule};
-use crate::model::record::{Record, Rerun};
-use crate::model::time::{Micros, YEAR, micros};
-use crate::model::win::{Kind, Reason, State, Win};
+use crate::record::caller::Caller;
+use crate::record::kind;
+use crate::record::plan::{Period, Plan, Schedule};
+use crate::record::record::{Record, Rerun};
+use crate::record::time::{Micros, YEAR, micros};
+use crate::record::win::{Kind, Reason, State, Win};
 
 pub(crate) fn acquire(
     record: &mut Record,

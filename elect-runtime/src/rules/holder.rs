@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::recover::{self, Held};
 use super::tally;
-use crate::model::ending::Ending;
-use crate::model::missed::MissReason;
-use crate::model::node::Node;
-use crate::model::plan::{Cron, Schedule};
-use crate::model::record::{Checkpoint, Record, Rerun};
-use crate::model::time::Micros;
-use crate::model::win::{Reason, State, Win};
+use crate::record::ending::Ending;
+use crate::record::missed::MissReason;
+use crate::record::node::Node;
+use crate::record::plan::{Cron, Schedule};
+use crate::record::record::{Checkpoint, Record, Rerun};
+use crate::record::time::Micros;
+use crate::record::win::{Reason, State, Win};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Renewal {

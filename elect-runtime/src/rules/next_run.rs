@@ -12,11 +12,11 @@
 //!
 //! Ticks that are no longer owed have been dropped by then, in `advance.rs`.
 
-use crate::model::plan::{Cron, Policy, Schedule};
-use crate::model::record::Record;
-use crate::model::skip::SkipReason;
-use crate::model::time::Micros;
-use crate::model::win::{Reason, Win};
+use crate::record::plan::{Cron, Policy, Schedule};
+use crate::record::record::Record;
+use crate::record::skip::SkipReason;
+use crate::record::time::Micros;
+use crate::record::win::{Reason, Win};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct NextRun {

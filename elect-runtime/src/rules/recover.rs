@@ -5,11 +5,11 @@
 use super::claim::Claim;
 use super::next_run::left_undone;
 use super::tally;
-use crate::model::kind;
-use crate::model::plan::{Cron, Plan, Policy, Schedule};
-use crate::model::record::Record;
-use crate::model::time::Micros;
-use crate::model::win::Win;
+use crate::record::kind;
+use crate::record::plan::{Cron, Plan, Policy, Schedule};
+use crate::record::record::Record;
+use crate::record::time::Micros;
+use crate::record::win::Win;
 
 /// What a node last saw in a record.
 #[derive(Debug, Default)]

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::next_run::left_undone;
-use crate::model::plan::Schedule;
-use crate::model::record::Record;
-use crate::model::time::{Micros, micros};
+use crate::record::plan::Schedule;
+use crate::record::record::Record;
+use crate::record::time::{Micros, micros};
 
 /// A paused record never expires, or the job would start again by itself.
 pub(crate) fn may_expire(record: &Record) -> bool {

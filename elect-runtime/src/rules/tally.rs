@@ -5,12 +5,12 @@
 
 use super::claim::Event;
 use super::next_run::left_undone;
-use crate::model::ending::Ending;
-use crate::model::missed::{MissReason, MissedTicks};
-use crate::model::plan::{Cron, Policy, Schedule};
-use crate::model::record::{Failure, Record};
-use crate::model::time::Micros;
-use crate::model::win::{Kind, Reason, Win};
+use crate::record::ending::Ending;
+use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::plan::{Cron, Policy, Schedule};
+use crate::record::record::{Failure, Record};
+use crate::record::time::Micros;
+use crate::record::win::{Kind, Reason, Win};
 
 /// Whether an older release has made changes that only the history explains.
 pub(crate) fn needs_history(record: &Record) -> bool {

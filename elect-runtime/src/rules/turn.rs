@@ -5,11 +5,11 @@ use elect_grammar::Due;
 use super::advance;
 use super::claim::Claim;
 use super::next_run::{Job, NextRun};
-use crate::model::caller::Caller;
-use crate::model::kind;
-use crate::model::record::{Record, Vote};
-use crate::model::time::{Micros, micros};
-use crate::model::win::{Reason, Win};
+use crate::record::caller::Caller;
+use crate::record::kind;
+use crate::record::record::{Record, Vote};
+use crate::record::time::{Micros, micros};
+use crate::record::win::{Reason, Win};
 use crate::timing::ttl;
 
 /// When this caller may win, and the vote with its ballot, if it casts one.

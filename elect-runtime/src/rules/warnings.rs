@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::claim::Claim;
-use crate::model::caller::Caller;
-use crate::model::kind;
-use crate::model::plan::{Cron, Schedule};
-use crate::model::record::Record;
-use crate::model::time::{HOUR, Micros, SECOND, micros};
-use crate::model::win::{Kind, Reason, Win};
+use crate::record::caller::Caller;
+use crate::record::kind;
+use crate::record::plan::{Cron, Schedule};
+use crate::record::record::Record;
+use crate::record::time::{HOUR, Micros, SECOND, micros};
+use crate::record::win::{Kind, Reason, Win};
 
 /// Servers that take over from each other have clocks a little apart.
 const CLOCK_TOLERANCE: Micros = SECOND;

@@ -9,7 +9,7 @@ use futures_util::future::select_all;
 use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::pass::{EntryCall, Findings, Pass};
-use crate::engine::shared::Engine;
+use crate::call::shared::Engine;
 use crate::error::Error;
 
 /// `default` gives the node whose shutdown ends the loop when a pass calls no job.

@@ -8,19 +8,19 @@ use elect_grammar::Options;
 use futures_util::FutureExt;
 use tokio::time::Instant;
 
-use crate::engine::call::Call;
-use crate::engine::campaign::Decision;
-use crate::engine::run::{Run, current};
-use crate::engine::shared::Engine;
-use crate::engine::slots::Slot;
+use crate::call::call::Call;
+use crate::call::campaign::Decision;
+use crate::call::run::{Run, current};
+use crate::call::shared::Engine;
+use crate::call::slots::Slot;
 use crate::error::Error;
 use crate::forced::campaign;
 use crate::job::Job;
-use crate::model::caller::Caller;
-use crate::model::kind;
-use crate::model::skip::SkipReason;
+use crate::record::caller::Caller;
+use crate::record::kind;
+use crate::record::skip::SkipReason;
 use crate::timing::pace::Pace;
-use crate::{lock, report};
+use crate::{lock, telemetry};
 
 tokio::task_local! {
     static PASS: Arc<Pass>;
@@ -215,7 +215,7 @@ impl Pass {
             findings.engines.push(engine.clone());
         }
         if let Some(key) = findings.starvation.culprit(key, options) {
-            self.always_warning.call_once(|| report::always_shares_schedule(&key));
+            self.always_warning.call_once(|| telemetry::always_shares_schedule(&key));
         }
         Ok(())
     }

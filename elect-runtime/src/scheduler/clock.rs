@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::model::time::{Micros, micros};
+use crate::record::time::{Micros, micros};
 use crate::timing::pace::Wake;
 
 /// Two readings of one clock, or of two that are kept in step, differ by less than this.

@@ -17,14 +17,13 @@ use super::listener::Listener;
 use super::retire::retire;
 use super::settings::Settings;
 use super::timetable::{Called, Timetable};
+use crate::call::bell::Heard;
+use crate::call::shared::Engine;
+use crate::call::slots::Slots;
 use crate::elector::RELEASE_ALLOWANCE;
-use crate::engine::bell::Heard;
-use crate::engine::shared::Engine;
-use crate::engine::slots::Slots;
-use crate::error::Error;
-use crate::model::cause::StoreError;
-use crate::report;
+use crate::error::{Error, StoreError};
 use crate::schedule::{EntryCall, Findings, Pass};
+use crate::telemetry;
 
 /// The group of the entries that belong to no list. It has slots for all of them.
 const JOBS: usize = 0;
@@ -120,7 +119,7 @@ impl Driver {
             let (name, slots) = &self.groups[group];
             let wake = self.timetable.next_wake(group).filter(|_| !slots.are_full());
             alarm = alarm.into_iter().chain(wake.map(|wake| self.clock.moment(wake))).min();
-            report::scheduler::load(name, self.timetable.entries_in(group), slots.busy());
+            telemetry::scheduler::load(name, self.timetable.entries_in(group), slots.busy());
         }
         self.retire_unused_keys();
         alarm
@@ -209,7 +208,7 @@ impl Driver {
             }
             Err(error) => {
                 if self.listener.failed(&mut self.timetable, self.clock.time(Instant::now())) {
-                    report::scheduler::bell_unreadable(&error.reason);
+                    telemetry::scheduler::bell_unreadable(&error.reason);
                 }
             }
         }
@@ -252,7 +251,7 @@ impl Drop for Driver {
         self.dropped.cancel();
         self.timetable.keys().for_each(|key| self.engine.stop_keeping(key));
         for (name, _) in &self.groups {
-            report::scheduler::load(name, 0, 0);
+            telemetry::scheduler::load(name, 0, 0);
         }
     }
 }

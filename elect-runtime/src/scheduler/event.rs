@@ -7,10 +7,10 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::id::Id;
 use super::keys::Key;
-use crate::engine::bell::Heard;
-use crate::engine::executor::Task;
-use crate::engine::slots::Slot;
-use crate::model::cause::StoreError;
+use crate::call::bell::Heard;
+use crate::call::executor::Task;
+use crate::call::slots::Slot;
+use crate::error::StoreError;
 use crate::schedule::Findings;
 
 /// An entry's function, with its state and its item.

@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::event::{Event, Events, Function};
 use super::id::Id;
-use crate::engine::executor::Task;
-use crate::report;
+use crate::call::executor::Task;
+use crate::telemetry;
 
 /// Until a list has been read once, none of its items runs. So it is tried this often.
 const FIRST_READ_RETRY: Duration = Duration::from_secs(1);
@@ -56,8 +56,8 @@ pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, S
             }
         };
         match (&changes, std::mem::replace(&mut is_failing, changes.is_err())) {
-            (Ok(_), true) => report::scheduler::list_recovered(name),
-            (Err(reason), false) => report::scheduler::list_failed(name, reason),
+            (Ok(_), true) => telemetry::scheduler::list_recovered(name),
+            (Err(reason), false) => telemetry::scheduler::list_failed(name, reason),
             _ => {}
         }
         if let Ok(changes) = changes {

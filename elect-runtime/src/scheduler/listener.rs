@@ -7,9 +7,9 @@ use elect_grammar::DEFAULT_TTL;
 use tokio::time::Instant;
 
 use super::timetable::Timetable;
-use crate::model::bell::Bell;
-use crate::model::time::Micros;
 use crate::orders::bell::{self, News};
+use crate::record::bell::Bell;
+use crate::record::time::Micros;
 
 #[derive(Default)]
 pub(super) struct Listener {

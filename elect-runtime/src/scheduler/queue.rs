@@ -9,7 +9,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use super::id::Id;
-use crate::model::time::Micros;
+use crate::record::time::Micros;
 
 pub(super) struct Queue {
     sleepers: BTreeSet<(Micros, Id)>,

@@ -5,12 +5,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::keys::Key;
-use crate::engine::reading::Reading;
-use crate::engine::request::{Lane, Lifetime, Request};
-use crate::engine::shared::Engine;
-use crate::model::cause::StoreError;
-use crate::model::record::Record;
-use crate::{orders, report};
+use crate::call::reading::Reading;
+use crate::call::request::{Lane, Lifetime, Request};
+use crate::call::shared::Engine;
+use crate::error::StoreError;
+use crate::record::record::Record;
+use crate::{orders, telemetry};
 
 const AT_ONCE: usize = 16;
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -25,11 +25,11 @@ pub(super) async fn retire(engine: &Engine, mut keys: Vec<Key>) -> Vec<Key> {
             match answer {
                 Ok(false) => {}
                 Ok(true) => {
-                    report::scheduler::retired(&key);
+                    telemetry::scheduler::retired(&key);
                     marked.push(key.to_string());
                 }
                 Err(error) if error.cause.is_lasting() => {
-                    report::scheduler::retiring_failed(&key, &error.reason);
+                    telemetry::scheduler::retiring_failed(&key, &error.reason);
                 }
                 Err(_) => failed.push(key),
             }

@@ -9,7 +9,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use super::id::Id;
 use super::keys::{Key, Keys};
 use super::queue::Queue;
-use crate::model::time::Micros;
+use crate::record::time::Micros;
 
 /// The wake time of an entry that only an order or a visit can wake.
 const NEVER: Micros = Micros::MAX;

@@ -2,11 +2,11 @@
 
 use super::health::Finding;
 use super::outlook::Outlook;
-use crate::model::ending::Ending;
-use crate::model::missed::{MissReason, MissedTicks};
-use crate::model::record::Failure;
-use crate::model::time::{date, micros};
 use crate::orders::MOST_RERUNS;
+use crate::record::ending::Ending;
+use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::record::Failure;
+use crate::record::time::{date, micros};
 
 pub(super) fn diagnosis(finding: &Finding<'_>, key: &str, outlook: &Outlook) -> String {
     // A command that is pasted into a shell must not run any part of a key.

@@ -4,10 +4,10 @@ use std::fmt;
 use std::time::Duration;
 
 use super::outlook::Outlook;
-use crate::model::missed::{MissReason, MissedTicks};
-use crate::model::plan::{Change, Schedule};
-use crate::model::record::{Failure, Record};
-use crate::model::time::Micros;
+use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::plan::{Change, Schedule};
+use crate::record::record::{Failure, Record};
+use crate::record::time::Micros;
 use crate::rules::{next_run, warnings};
 
 /// An `always` or `once` job is run again after each failure, so one or two are no fault.

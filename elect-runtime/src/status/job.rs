@@ -6,12 +6,12 @@ use super::outlook::Outlook;
 use super::run::RunRecord;
 use super::state::{JobState, state};
 use crate::error::Error;
-use crate::model::fields::HISTORY;
-use crate::model::missed::MissedTicks;
-use crate::model::node::Node;
-use crate::model::record::Record;
-use crate::model::time::{Micros, micros, system_time};
-use crate::model::win::Kind;
+use crate::format::fields::HISTORY;
+use crate::record::missed::MissedTicks;
+use crate::record::node::Node;
+use crate::record::record::Record;
+use crate::record::time::{Micros, micros, system_time};
+use crate::record::win::Kind;
 use crate::rules::next_run::left_undone;
 
 /// A job's state, its schedule and its last runs. Times are by the store's clock.

@@ -7,9 +7,9 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 use super::health::Health;
 use super::job::Status;
 use super::run::RunRecord;
-use crate::model::ending::Ending;
-use crate::model::missed::MissedTicks;
-use crate::model::node::Node;
+use crate::record::ending::Ending;
+use crate::record::missed::MissedTicks;
+use crate::record::node::Node;
 
 impl Serialize for Status {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

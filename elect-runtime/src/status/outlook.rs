@@ -1,9 +1,9 @@
 //! A record as the next call will find it, and the run that it will then be told to make.
 
-use crate::model::record::Record;
-use crate::model::time::Micros;
-use crate::model::win::Reason;
 use crate::orders;
+use crate::record::record::Record;
+use crate::record::time::Micros;
+use crate::record::win::Reason;
 use crate::rules::next_run::{self, Job, NextRun};
 
 #[derive(Debug, Clone)]

@@ -1,9 +1,9 @@
 use std::time::{Duration, SystemTime};
 
-use crate::model::ending::Ending;
-use crate::model::node::Node;
-use crate::model::time::{Micros, system_time};
-use crate::model::win::{Reason, Win};
+use crate::record::ending::Ending;
+use crate::record::node::Node;
+use crate::record::time::{Micros, system_time};
+use crate::record::win::{Reason, Win};
 
 /// One run in a job's history. See [`Status`](crate::Status) for an example.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,8 +1,8 @@
 use std::fmt;
 
-use crate::model::record::Record;
-use crate::model::time::Micros;
-use crate::model::win::State;
+use crate::record::record::Record;
+use crate::record::time::Micros;
+use crate::record::win::State;
 
 /// What a job is doing. It displays as the `elect` command prints it. See [`Status`](crate::Status) for an example.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,8 +4,8 @@ use std::fmt;
 
 use super::capabilities::Capabilities;
 use super::login::Callback;
-use crate::model::cause::StoreError;
-use crate::model::fields::Fields;
+use crate::error::StoreError;
+use crate::format::fields::Fields;
 
 /// Where a fleet keeps its records: a map of versioned cells, with a clock.
 ///

@@ -10,8 +10,8 @@ use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::server::BoxFuture;
-use crate::model::cause::{Cause, StoreError};
-use crate::report;
+use crate::error::{Cause, StoreError};
+use crate::telemetry;
 
 const CALLBACK_LIMIT: Duration = Duration::from_secs(5);
 
@@ -75,7 +75,7 @@ impl Callback {
             Err(_) => {
                 // A call with a short `ttl` has given up by now, and knows only that it timed out.
                 let problem = format!("gave no answer in {CALLBACK_LIMIT:?}");
-                report::warning(format_args!("the credentials callback {problem}"));
+                telemetry::warning(format_args!("the credentials callback {problem}"));
                 problem
             }
         };

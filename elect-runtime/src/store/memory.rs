@@ -9,10 +9,10 @@ use tokio::time::Instant;
 
 use super::capabilities::Capabilities;
 use super::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
+use crate::error::StoreError;
+use crate::format::fields::Fields;
 use crate::lock;
-use crate::model::cause::StoreError;
-use crate::model::fields::Fields;
-use crate::model::time::{Micros, micros};
+use crate::record::time::{Micros, micros};
 
 const PAGE: usize = 1000;
 

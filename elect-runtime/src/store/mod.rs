@@ -18,5 +18,5 @@ pub use self::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
 pub use self::login::Credentials;
 pub use self::memory::MemoryStore;
 pub use self::redis::RedisStore;
-pub use crate::model::cause::StoreError;
-pub use crate::model::fields::Fields;
+pub use crate::error::StoreError;
+pub use crate::format::fields::Fields;

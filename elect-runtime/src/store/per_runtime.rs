@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, Weak};
 use tokio::runtime::{self, Handle};
 use tokio_util::sync::CancellationToken;
 
+use crate::error::{Cause, StoreError};
 use crate::lock;
-use crate::model::cause::{Cause, StoreError};
 
 type Values<T> = Mutex<HashMap<runtime::Id, Arc<T>>>;
 

@@ -8,7 +8,7 @@ use super::capabilities::Capabilities;
 use super::contract::{Page, Snapshot, Store, Swap, Swapped};
 use super::login::Callback;
 use super::server::{BoxFuture, Server};
-use crate::model::cause::StoreError;
+use crate::error::StoreError;
 
 pub(crate) type SharedStore = Arc<dyn AnyStore>;
 

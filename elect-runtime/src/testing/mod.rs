@@ -37,8 +37,8 @@ use tokio::runtime::{self, Handle};
 
 pub use self::conformance::{BrokenRule, conformance};
 use self::rigged::Rigged;
+use crate::call::executor::Executor;
 use crate::elector::{Builder, Elector};
-use crate::engine::executor::Executor;
 pub use crate::forced::{Force, ForcedRun};
 use crate::lock;
 use crate::store::MemoryStore;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::error::StoreError;
 use crate::forced::{Force, Rig, outage};
-use crate::model::cause::StoreError;
 use crate::store::{MemoryStore, Page, Snapshot, Store, Swap, Swapped};
 
 #[derive(Debug, Clone)]

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use elect_harness::Server;
 
-use crate::model::codec;
-use crate::model::record::{Checkpoint, Record};
-use crate::model::win::Win;
+use crate::record::codec;
+use crate::record::record::{Checkpoint, Record};
+use crate::record::win::Win;
 use crate::store::Fields;
 use crate::{Elector, Ending, Job, Outcome, SkipReason};
 

@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use super::simulation::warnings;
 use super::{pick, seeds};
-use crate::model::time::{HOUR, Micros, micros, store_time, system_time};
+use crate::record::time::{HOUR, Micros, micros, store_time, system_time};
 use crate::testing::{Guard, isolate_at};
 use crate::{Elector, Error, Job, current};
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 use elect_grammar::Options;
 use tokio::time::Instant;
 
-use crate::engine::reading::Reading;
-use crate::engine::recent::Recent;
-use crate::model::plan::Policy;
-use crate::model::record::Record;
-use crate::model::win::{State, Win};
+use crate::call::reading::Reading;
+use crate::call::recent::Recent;
+use crate::record::plan::Policy;
+use crate::record::record::Record;
+use crate::record::win::{State, Win};
 use crate::rules::holder::{Report, release};
 use crate::rules::next_run::left_undone;
 use crate::rules::recover::Held;

@@ -7,9 +7,9 @@ use tokio::time::Instant;
 
 use super::lease::Lease;
 use crate::error::Error;
-use crate::model::ending::Ending;
-use crate::model::kind;
-use crate::model::time::{Micros, YEAR, micros};
+use crate::record::ending::Ending;
+use crate::record::kind;
+use crate::record::time::{Micros, YEAR, micros};
 
 const MAX_ERROR_BYTES: usize = 500;
 

@@ -6,7 +6,7 @@ use elect_grammar::{DEFAULT_TTL, Due, Options};
 use tokio::time::Instant;
 
 use super::ttl;
-use crate::model::time::{Micros, micros};
+use crate::record::time::{Micros, micros};
 
 /// A slow pass with fewer calls than this is slow because the link is, so no rest follows it.
 const MANY_CALLS: usize = 10;

@@ -6,7 +6,7 @@ use elect_grammar::Options;
 
 use super::backoff::Backoff;
 use super::ttl;
-use crate::model::cause::Cause;
+use crate::error::Cause;
 
 /// A connection takes up to this many round trips to open.
 pub(crate) const ROUND_TRIPS_TO_CONNECT: u32 = 8;

@@ -15,8 +15,8 @@ use super::exit::Exit;
 use super::group::{DYING, LOOK_EVERY, MOST_GRACE};
 use super::signals::Arrivals;
 use super::watchdog::Watchdog;
-use crate::engine::run::Run;
-use crate::model::time::timestamp;
+use crate::call::run::Run;
+use crate::record::time::timestamp;
 
 /// The watchdog hears of a renewal at most this small a part of `ttl` late.
 const REPORTS_PER_TTL: u32 = 30;

@@ -18,7 +18,7 @@ use super::failure::Failure;
 use super::link::Link;
 use super::settings::{Host, Settings};
 use super::setup;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 
 /// How long a silent host delays the next. A lease could not outlive a whole `connect_timeout`.
 pub(super) const HEAD_START: Duration = Duration::from_millis(250);

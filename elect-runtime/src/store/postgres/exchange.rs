@@ -6,7 +6,7 @@ use super::request::{self, Request};
 use super::setup::{self, Sightings};
 use super::standbys::Standbys;
 use super::table::Table;
-use crate::model::cause::Cause;
+use crate::error::Cause;
 
 pub(super) struct Exchange {
     access: Access,

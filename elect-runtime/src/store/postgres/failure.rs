@@ -7,7 +7,7 @@ use rustls::{AlertDescription as Alert, CertificateError};
 use tokio_postgres::Error;
 use tokio_postgres::error::{DbError, Severity, SqlState};
 
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 
 const OVER_LIMIT: &str = ": the limit on connections is reached";
 

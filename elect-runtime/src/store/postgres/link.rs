@@ -7,7 +7,7 @@ use tokio_postgres::{AsyncMessage, Client, Connection, Error, SimpleQueryMessage
 
 use super::failure::Failure;
 use super::table::{NOW, Table, text};
-use crate::model::cause::Cause;
+use crate::error::Cause;
 
 /// Under a stricter default, a lost race would be an error. A pooler that splits reads from writes
 /// also takes this as the start of a write, and so goes to the primary.

@@ -40,9 +40,8 @@ use super::capabilities::Capabilities;
 use super::contract::{Page, Snapshot, Store, Swap, Swapped};
 use super::login::{Callback, Credentials, Password};
 use super::server::{BoxFuture, Finding, Level, Server};
-use crate::error::Error;
-use crate::model::cause::{Cause, StoreError};
-use crate::report;
+use crate::error::{Cause, Error, StoreError};
+use crate::telemetry;
 
 /// Keeps records in a PostgreSQL table, which it makes at its first write. Needs the feature `postgres`.
 ///
@@ -74,7 +73,7 @@ impl PostgresStore {
         let settings = Settings::parse(url).map_err(Error::config)?;
         settings.encryption.connector().map_err(Error::config)?;
         if let Some(warning) = settings.warning() {
-            report::warning(format_args!("{warning}"));
+            telemetry::warning(format_args!("{warning}"));
         }
         Ok(Self::from_settings(settings))
     }

@@ -17,8 +17,8 @@ use super::link::Link;
 use super::request::Request;
 use super::settings::{CONNECT_TIMEOUT, Settings};
 use super::setup::Sightings;
+use crate::error::{Cause, StoreError};
 use crate::lock;
-use crate::model::cause::{Cause, StoreError};
 
 pub(super) const CONNECTIONS: usize = 4;
 pub(super) const BATCH: usize = 32;

@@ -14,8 +14,8 @@ use super::pool::Pool;
 use super::request::Request;
 use super::settings::Settings;
 use super::setup::Sightings;
+use crate::error::{Cause, StoreError};
 use crate::lock;
-use crate::model::cause::{Cause, StoreError};
 use crate::store::per_runtime::PerRuntime;
 
 /// After this long, a runtime tries again for a connection of its own.

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use super::link::Access;
 use super::table::{Key, NOW, Table, int8, json};
-use crate::model::fields::HEAD;
+use crate::format::fields::HEAD;
 use crate::store::contract::{Expiry, Swap};
 
 pub(super) enum Request {

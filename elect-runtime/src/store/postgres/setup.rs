@@ -9,8 +9,8 @@ use tokio_postgres::error::SqlState;
 use super::failure::{Failure, printable};
 use super::link::{Access, Answer, Link};
 use super::table::{COMMENT, FORMAT, Table, text};
-use crate::model::cause::Cause;
-use crate::{lock, report};
+use crate::error::Cause;
+use crate::{lock, telemetry};
 
 /// Nodes that race to create a table fail in many ways, so they take turns. The key spells `elect`.
 const TAKE_TURNS: &str =
@@ -92,7 +92,7 @@ pub(super) async fn find_or_make(
     }
     create(link, table, &printable(column(&answer, 2))).await?;
     if gone_for.is_some() {
-        report::warning(format_args!("the table {table} was gone, and starts again empty"));
+        telemetry::warning(format_args!("the table {table} was gone, and starts again empty"));
     }
     link.has_table = true;
     Ok(None)

@@ -40,7 +40,9 @@ pub(super) async fn sweep(pool: Pool, sql: String) {
         match timeout(PATIENCE, pool.send(request)).await {
             Ok(Ok(reply)) if reply.answer.rows.len() == SWEEP_SIZE => {}
             Ok(Err(error)) if error.cause.is_lasting() => {
-                return crate::report::warning(format_args!("cannot delete expired rows: {error}"));
+                return crate::telemetry::warning(format_args!(
+                    "cannot delete expired rows: {error}"
+                ));
             }
             // Elections report an outage, and the next sweep makes up for this one.
             _ => return,

@@ -12,8 +12,8 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use sha2::{Digest, Sha256};
 use tokio_postgres::SimpleQueryRow as Row;
 
-use crate::model::cause::StoreError;
-use crate::model::fields::{Fields, SUMMARY};
+use crate::error::StoreError;
+use crate::format::fields::{Fields, SUMMARY};
 use crate::store::contract::{Page, Snapshot};
 
 /// The table's comment is this and [`FORMAT`].

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::errors;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 
 /// A write may wait through two, and the engine waits for 1 s at most.
 const WAIT_LIMIT: Duration = Duration::from_millis(400);

@@ -16,7 +16,7 @@ use super::acks::Acks;
 use super::batching::after_ready_tasks;
 use super::errors::{self, Failure};
 use super::settings::Address;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 
 /// Just below the shortest time that the engine waits for an answer.
 const SUSPECT_AFTER: Duration = Duration::from_millis(20);

@@ -13,7 +13,7 @@ use super::connection::Connection;
 use super::errors;
 use super::settings::Address;
 use super::tls::Connector;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 use crate::store::login::Login;
 
 /// Sooner than NAT gateways and load balancers forget an idle connection.

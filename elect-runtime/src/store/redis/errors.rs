@@ -4,7 +4,7 @@
 
 use redis::{ServerError, Value};
 
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 
 /// How each version of Redis and Valkey words a missing ACL right.
 const DENIALS: [&str; 4] =

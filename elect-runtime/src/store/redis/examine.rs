@@ -7,7 +7,7 @@ use redis::InfoDict;
 
 use super::link::Link;
 use super::router::Router;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 use crate::store::server::{Finding, Level};
 
 const OLDEST_VERSION: [u32; 2] = [6, 2];

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::connection::Connection;
 use super::dial::Dialer;
 use super::settings::Address;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 
 const DIAL_LIMIT: Duration = Duration::from_secs(10);
 /// A dial that hangs may never end, though the network has healed. So another joins it.

@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::load::{Depth, Load};
 use super::router::Router;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 use crate::store::contract::Page;
 
 const KEYS_SCANNED: usize = 500;

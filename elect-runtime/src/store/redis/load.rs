@@ -6,7 +6,7 @@ use super::connection::Connection;
 use super::errors::{self, Failure};
 use super::record;
 use super::request::Request;
-use crate::model::fields::{HEAD, RING, SUMMARY};
+use crate::format::fields::{HEAD, RING, SUMMARY};
 use crate::store::contract::Snapshot;
 
 pub(super) struct Load<'a> {

@@ -37,10 +37,9 @@ use super::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
 use super::login::{Callback, Credentials, Password};
 use super::per_runtime::PerRuntime;
 use super::server::{BoxFuture, Finding, Server};
-use crate::error::Error;
-use crate::model::cause::{Cause, StoreError};
-use crate::model::fields::Fields;
-use crate::report;
+use crate::error::{Cause, Error, StoreError};
+use crate::format::fields::Fields;
+use crate::telemetry;
 
 const RIGHTS: &str = "+eval +evalsha +time +exists +hmget +hset +pexpire +persist";
 const MAX_IN_FLIGHT: usize = 256;
@@ -116,7 +115,7 @@ impl RedisStore {
         let is_insecure = settings.tls.as_ref().is_some_and(|tls| tls.is_insecure);
         let store = Self::from_plan(Plan::new(settings).map_err(Error::config)?);
         if is_insecure {
-            report::warning(format_args!(
+            telemetry::warning(format_args!(
                 "the certificate of {} is not verified, as its URL asks: whoever is in between can read the password",
                 store.label()
             ));

@@ -5,7 +5,7 @@ use std::future::Ready;
 use tokio::net::TcpStream;
 
 use super::settings::TlsSettings;
-use crate::model::cause::StoreError;
+use crate::error::StoreError;
 
 #[derive(Clone)]
 pub(super) enum Connector {}

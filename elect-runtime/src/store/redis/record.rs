@@ -4,8 +4,8 @@
 use redis::Value;
 
 use super::errors::unexpected_reply;
-use crate::model::cause::StoreError;
-use crate::model::fields::{DECIDING, FORMAT, Fields};
+use crate::error::StoreError;
+use crate::format::fields::{DECIDING, FORMAT, Fields};
 use crate::store::contract::Snapshot;
 
 const USUAL_VERSION_LENGTH: usize = 160;

@@ -10,7 +10,7 @@ use super::request::Request;
 use super::sentinel::Sentinels;
 use super::settings::{Credentials, Deployment, Settings};
 use super::tls::Connector;
-use crate::model::cause::StoreError;
+use crate::error::StoreError;
 use crate::store::login::{Login, Password};
 
 /// One address may be a proxy for several shards, or by mistake one server of a cluster.

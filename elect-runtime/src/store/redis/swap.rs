@@ -9,8 +9,8 @@ use super::connection::Connection;
 use super::errors::{self, Failure};
 use super::record;
 use super::request::Request;
-use crate::model::cause::StoreError;
-use crate::model::fields::{DECIDING, FORMAT, HEAD};
+use crate::error::StoreError;
+use crate::format::fields::{DECIDING, FORMAT, HEAD};
 use crate::store::contract::{Expiry, Swap, Swapped};
 
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {

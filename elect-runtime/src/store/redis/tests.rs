@@ -3,8 +3,8 @@
 use elect_harness::{Sentinels, Server, Setup};
 
 use super::RedisStore;
-use crate::model::cause::{Cause, StoreError};
-use crate::model::fields::Fields;
+use crate::error::{Cause, StoreError};
+use crate::format::fields::Fields;
 use crate::store::contract::{Expiry, Store, Swap, Swapped};
 
 async fn write(

@@ -9,7 +9,7 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 use super::settings::TlsSettings;
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 use crate::store::tls::{PemFile, Tls, Verify};
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tokio::task::JoinSet;
 
 use super::trial::{SECOND, Trial, Verdict, Write, ensure, same};
-use crate::model::fields::{FORMAT, HEAD, RING, SUMMARY};
+use crate::format::fields::{FORMAT, HEAD, RING, SUMMARY};
 use crate::store::{Expiry, Snapshot, Store, Swapped};
 
 const KEY: &str = "job";

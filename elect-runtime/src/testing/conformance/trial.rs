@@ -8,9 +8,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
+use crate::error::Cause;
+use crate::format::fields::{FORMAT, Fields};
 use crate::lock;
-use crate::model::cause::Cause;
-use crate::model::fields::{FORMAT, Fields};
 use crate::store::{Expiry, Snapshot, Store, StoreError, Swap, Swapped};
 
 pub(super) const SECOND: u64 = 1_000_000;

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::driver::{BRIEF, Claim, Key, LONG, MILLISECOND, MINUTE, claim};
-use crate::engine::request::Lifetime;
-use crate::model::caller::Caller;
-use crate::model::record::Record;
-use crate::model::win::{Reason, Win};
+use crate::call::request::Lifetime;
 use crate::orders;
+use crate::record::caller::Caller;
+use crate::record::record::Record;
+use crate::record::win::{Reason, Win};
 use crate::rules::claim::Verdict;
 use crate::rules::holder::Renewal;
 use crate::store::Swapped;

@@ -3,7 +3,7 @@
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::wire::{HOUR, Log, SECOND, Wire, node, runs};
-use crate::model::time::micros;
+use crate::record::time::micros;
 use crate::{Elector, Health, Job, JobState, MemoryStore, Outcome, SkipReason};
 
 #[tokio::test(start_paused = true)]

@@ -5,9 +5,9 @@ use std::future::pending;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::wire::{HOUR, Log, SECOND, Wire, node, runs};
-use crate::model::codec;
-use crate::model::record::Record;
-use crate::model::time::Micros;
+use crate::record::codec;
+use crate::record::record::Record;
+use crate::record::time::Micros;
 use crate::rules::holder::{Renewal, renew};
 use crate::rules::recover::Held;
 use crate::{Cause, Ending, Error, Job, MemoryStore, Store};

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use redis::{Connection, FromRedisValue, ToRedisArgs};
 
 use super::shared_redis::TTL;
-use crate::model::time::micros;
+use crate::record::time::micros;
 
 /// The files that a script needs, after lines that put `TIME` ahead by the last argument.
 macro_rules! script {

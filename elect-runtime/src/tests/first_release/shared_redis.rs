@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use elect_harness::{Server, Setup};
 
 use super::scripts::OldNode;
-use crate::model::time::{Micros, micros};
+use crate::record::time::{Micros, micros};
 use crate::store::{Page, Snapshot, StoreError, Swap, Swapped};
 use crate::{Elector, RedisStore, Store};
 

@@ -18,7 +18,7 @@ use super::plan::{KEYS, Scheduling};
 use super::spec::Spec;
 use super::time::{NEVER, micros, system_time};
 use super::world::{NAMESPACE, World};
-use crate::engine::executor::Executor;
+use crate::call::executor::Executor;
 use crate::{Elector, Error, Job, Outcome, Scheduler, SkipReason, lock};
 
 #[derive(Clone)]

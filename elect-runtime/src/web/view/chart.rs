@@ -8,8 +8,8 @@ use maud::{Markup, html};
 
 use super::icons::{Icon, Tone};
 use super::text::ago;
-use crate::model::ending::Ending;
-use crate::model::fields::HISTORY;
+use crate::Ending;
+use crate::format::fields::HISTORY;
 use crate::operator::words::span;
 use crate::status::{RunRecord, Status};
 

@@ -4,8 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use maud::{Markup, html};
 
-use crate::model::time::timestamp;
 use crate::operator::words::{escape, local_time};
+use crate::record::time::timestamp;
 use crate::status::Status;
 
 /// Shows what is not printable as the command does, so that it cannot reorder the text around it.

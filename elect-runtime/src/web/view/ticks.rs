@@ -8,9 +8,9 @@ use maud::{Markup, html};
 use super::buttons;
 use super::icons::Icon;
 use super::text::{at, at_and_ago, plain};
-use crate::model::missed::MissedTicks;
-use crate::model::time::{micros, system_time, timestamp};
+use crate::MissedTicks;
 use crate::operator::words::local_time;
+use crate::record::time::{micros, system_time, timestamp};
 use crate::status::{RunRecord, Status};
 
 const NEXT: usize = 5;

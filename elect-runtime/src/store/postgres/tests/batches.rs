@@ -10,7 +10,7 @@ use super::super::PostgresStore;
 use super::super::request::{self, Change, Request};
 use super::super::table::Key;
 use super::{assert_fails, put, store, swap, wait_until};
-use crate::model::cause::Cause;
+use crate::error::Cause;
 use crate::store::{Expiry, Fields, Store, Swap, Swapped};
 
 const FAR: u64 = 4_000_000_000_000_000;

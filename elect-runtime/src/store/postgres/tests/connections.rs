@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::super::request::Request;
 use super::{assert_fails, put, store, swap, wait_until, write};
-use crate::model::cause::Cause;
+use crate::error::Cause;
 use crate::store::server::{Level, Server};
 use crate::store::{Expiry, Fields, Store, Swap, Swapped};
 

@@ -5,7 +5,7 @@ use std::{fs, io};
 use elect_harness::{Certificates, Postgres};
 
 use super::{assert_fails, store, wait_until, write};
-use crate::model::cause::Cause;
+use crate::error::Cause;
 use crate::store::{Credentials, Store};
 
 /// Adds the role `ada`, who has no rights, and gives her URL with no password.

@@ -13,7 +13,7 @@ use elect_harness::PATIENCE;
 use tokio::time::{Instant, sleep};
 
 use super::PostgresStore;
-use crate::model::cause::Cause;
+use crate::error::Cause;
 use crate::store::{Expiry, Fields, Store, StoreError, Swap, Swapped};
 
 fn store(url: &str) -> PostgresStore {

@@ -5,7 +5,7 @@ use tokio::time::Instant;
 use super::super::setup::WAIT_FOR_RESTORE;
 use super::super::sweep::sweep;
 use super::{assert_fails, put, store, swap, wait_until, write};
-use crate::model::cause::Cause;
+use crate::error::Cause;
 use crate::store::{Expiry, Fields, Store, Swap, Swapped};
 
 /// A table of format 1, with one record. This text must never change.

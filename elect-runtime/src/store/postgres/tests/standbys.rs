@@ -7,7 +7,7 @@ use tempfile::TempDir;
 
 use super::super::PostgresStore;
 use super::{assert_fails, store, swap, wait_until, write};
-use crate::model::cause::Cause;
+use crate::error::Cause;
 use crate::store::server::{Level, Server};
 use crate::store::{Fields, Store, StoreError, Swap, Swapped};
 

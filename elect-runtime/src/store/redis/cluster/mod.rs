@@ -21,8 +21,8 @@ use super::errors::{self, Failure};
 use super::link::Link;
 use super::request::Request;
 use super::settings::Address;
+use crate::error::{Cause, StoreError};
 use crate::lock;
-use crate::model::cause::{Cause, StoreError};
 
 const MAX_REDIRECTS: usize = 5;
 /// How long one server gets to give the slots before another is asked as well.

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use redis::Value;
 
-use crate::model::cause::StoreError;
+use crate::error::StoreError;
 use crate::store::redis::errors;
 use crate::store::redis::settings::Address;
 

@@ -20,8 +20,8 @@ use super::errors;
 use super::link::Link;
 use super::request::Request;
 use super::settings::Address;
+use crate::error::{Cause, StoreError};
 use crate::lock;
-use crate::model::cause::{Cause, StoreError};
 
 const FAILOVER_POLL: Duration = Duration::from_millis(25);
 

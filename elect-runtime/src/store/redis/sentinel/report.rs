@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use redis::{Pipeline, Value};
 
-use crate::model::cause::{Cause, StoreError};
+use crate::error::{Cause, StoreError};
 use crate::store::redis::errors;
 use crate::store::redis::settings::Address;
 

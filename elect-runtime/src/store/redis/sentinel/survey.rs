@@ -10,8 +10,8 @@ use redis::Pipeline;
 use tokio::time::{Instant, timeout};
 
 use super::report::{self, Report, Verdict};
+use crate::error::{Cause, StoreError};
 use crate::lock;
-use crate::model::cause::{Cause, StoreError};
 use crate::store::redis::dial::Dialer;
 use crate::store::redis::link::Link;
 use crate::store::redis::settings::Address;

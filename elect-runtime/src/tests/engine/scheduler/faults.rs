@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use super::super::wire::{HOUR, SECOND, Wire};
 use super::fleet::{Fleet, MINUTE, TICK, TTL, Tenant, tenants, tenants_that_take};
-use crate::engine::executor::Executor;
+use crate::call::executor::Executor;
 use crate::{Cause, Elector, Ending, Job};
 
 #[tokio::test(start_paused = true)]

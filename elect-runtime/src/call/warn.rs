@@ -6,8 +6,8 @@ use super::call::Call;
 use super::memory::Warning;
 use super::reading::Reading;
 use super::shared::Engine;
-use crate::model::kind;
-use crate::model::time::micros;
+use crate::record::kind;
+use crate::record::time::micros;
 use crate::rules::claim::Event;
 use crate::rules::warnings;
 

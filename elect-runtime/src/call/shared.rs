@@ -20,9 +20,9 @@ use super::slots::Slot;
 use crate::error::Error;
 use crate::job::Job;
 use crate::lock;
-use crate::model::bell;
-use crate::model::caller::Caller;
-use crate::model::node::Node;
+use crate::record::bell;
+use crate::record::caller::Caller;
+use crate::record::node::Node;
 use crate::store::shared::SharedStore;
 use crate::timing::retry::ROUND_TRIPS_TO_CONNECT;
 

@@ -8,9 +8,9 @@ use super::gate::{Gate, Speed};
 use super::patience::within;
 use super::reading::Reading;
 use super::request::{Decided, Lane, Request, Settled};
-use crate::model::cause::{Cause, StoreError};
-use crate::model::codec;
-use crate::model::record::Record;
+use crate::error::{Cause, StoreError};
+use crate::record::codec;
+use crate::record::record::Record;
 use crate::store::shared::SharedStore;
 use crate::store::{Expiry, Page, Swap, Swapped};
 

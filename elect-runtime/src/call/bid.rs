@@ -9,7 +9,7 @@ use super::memory::Warning;
 use super::reading::Reading;
 use super::request::Decided;
 use super::shared::Engine;
-use crate::model::record::Record;
+use crate::record::record::Record;
 use crate::rules::claim::{Claim, Event, Start, Verdict};
 use crate::rules::recover::Seen;
 use crate::rules::{election, tally, warnings};

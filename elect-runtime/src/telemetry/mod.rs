@@ -12,12 +12,12 @@ use tracing::Level;
 
 pub(crate) use self::deferred::emit;
 use crate::error::Error;
-use crate::model::ending::Ending;
-use crate::model::missed::MissedTicks;
-use crate::model::node::Node;
-use crate::model::skip::Skip;
-use crate::model::time::{Micros, date};
-use crate::model::win::{Reason, Win};
+use crate::record::ending::Ending;
+use crate::record::missed::MissedTicks;
+use crate::record::node::Node;
+use crate::record::skip::Skip;
+use crate::record::time::{Micros, date};
+use crate::record::win::{Reason, Win};
 
 const TARGET: &str = "elect";
 

@@ -1,9 +1,9 @@
 use tokio::time::Instant;
 
-use crate::model::cause::StoreError;
-use crate::model::codec;
-use crate::model::record::Record;
-use crate::model::time::{Micros, micros};
+use crate::error::StoreError;
+use crate::record::codec;
+use crate::record::record::Record;
+use crate::record::time::{Micros, micros};
 use crate::rules::claim::Start;
 use crate::store::{Expiry, Snapshot};
 use crate::timing::pace::Wake;

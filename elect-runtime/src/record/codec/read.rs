@@ -4,12 +4,12 @@ use super::names::{
     slot,
 };
 use super::words::{number, number_or_none, optional, words};
-use crate::model::cause::{Cause, StoreError};
-use crate::model::fields::{FORMAT, Fields, HISTORY};
-use crate::model::node::Node;
-use crate::model::plan::{Cron, Period, Plan, Schedule};
-use crate::model::record::{Orders, Record, Vote};
-use crate::model::win::{Kind, Reason, State, Win};
+use crate::error::{Cause, StoreError};
+use crate::format::fields::{FORMAT, Fields, HISTORY};
+use crate::record::node::Node;
+use crate::record::plan::{Cron, Period, Plan, Schedule};
+use crate::record::record::{Orders, Record, Vote};
+use crate::record::win::{Kind, Reason, State, Win};
 
 /// Reads a record that exists. Its earlier wins are read only with `history`.
 pub(crate) fn read(fields: &Fields, history: bool) -> Result<Record, StoreError> {

@@ -6,10 +6,10 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::request::{Lane, Lifetime, Request};
 use super::slots::Slot;
-use crate::model::caller::Caller;
-use crate::model::kind;
-use crate::model::node::Node;
-use crate::report::Subject;
+use crate::record::caller::Caller;
+use crate::record::kind;
+use crate::record::node::Node;
+use crate::telemetry::Subject;
 use crate::timing::pace::Wake;
 use crate::timing::retry;
 

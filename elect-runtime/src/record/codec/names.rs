@@ -1,9 +1,9 @@
 //! The fixed words of the format.
 
-use crate::model::ending::Ending;
-use crate::model::fields::{HISTORY, NOTES};
-use crate::model::time::{Micros, SECOND};
-use crate::model::win::{Kind, Reason};
+use crate::format::fields::{HISTORY, NOTES};
+use crate::record::ending::Ending;
+use crate::record::time::{Micros, SECOND};
+use crate::record::win::{Kind, Reason};
 
 pub(super) const VERSION: &str = "1";
 

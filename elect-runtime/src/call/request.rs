@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::reading::Reading;
-use crate::model::record::Record;
-use crate::model::time::Micros;
+use crate::record::record::Record;
+use crate::record::time::Micros;
 use crate::rules::retention;
 use crate::store::Expiry;
 

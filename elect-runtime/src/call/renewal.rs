@@ -12,10 +12,10 @@ use super::reading::Reading;
 use super::request::{Decided, Lane};
 use super::run::Run;
 use super::shared::Engine;
-use crate::model::cause::StoreError;
+use crate::error::StoreError;
 use crate::rules::holder::{self, Renewal};
 use crate::rules::recover::Held;
-use crate::{lock, report};
+use crate::{lock, telemetry};
 
 /// A silent store fails a request before the lease ends. With no failure, the time went elsewhere.
 const TOO_LATE: &str = "it was not renewed in time: this process was paused or has more runs than \
@@ -112,14 +112,14 @@ impl Task {
                     run.course().lease.renewal_failed(Instant::now());
                     last_error = Some(reason.clone());
                     let call = self.call.clone();
-                    report::emit(move || call.subject().renewal_failed(fence, &reason));
+                    telemetry::emit(move || call.subject().renewal_failed(fence, &reason));
                 }
                 Err(_lease_ran_out) => {}
             }
         };
         run.lose_lease();
         let call = self.call.clone();
-        report::emit(move || call.subject().lease_lost(fence, &reason));
+        telemetry::emit(move || call.subject().lease_lost(fence, &reason));
     }
 
     async fn renew(&self) -> Result<(Renewal, Instant), StoreError> {

@@ -8,10 +8,10 @@ use std::fmt::Write;
 use super::names::named;
 use super::tally;
 use super::words::{escaped, number, number_or_none, unescaped, words};
-use crate::model::missed::{MissReason, MissedTicks};
-use crate::model::plan::{Change, Policy, Spread};
-use crate::model::record::{Checkpoint, Record, Rerun};
-use crate::model::win::Win;
+use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::plan::{Change, Policy, Spread};
+use crate::record::record::{Checkpoint, Record, Rerun};
+use crate::record::win::Win;
 
 const USUAL_LENGTH: usize = 128;
 

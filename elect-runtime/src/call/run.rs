@@ -7,10 +7,10 @@ use tokio_util::sync::CancellationToken;
 
 use crate::error::Error;
 use crate::lock;
-use crate::model::ending::Ending;
-use crate::model::record::Record;
-use crate::model::time::{Micros, system_time};
-use crate::model::win::Win;
+use crate::record::ending::Ending;
+use crate::record::record::Record;
+use crate::record::time::{Micros, system_time};
+use crate::record::win::Win;
 use crate::timing::course::{Course, error_line};
 
 const MAX_CHECKPOINT_BYTES: usize = 4096;

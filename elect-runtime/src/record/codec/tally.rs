@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use super::names::{ENDINGS, name_of, named};
 use super::words::{escaped, number, number_or_none, optional, unescaped, words};
-use crate::model::plan::{Plan, Schedule};
-use crate::model::record::{Failure, Record, Tally};
+use crate::record::plan::{Plan, Schedule};
+use crate::record::record::{Failure, Record, Tally};
 
 pub(super) fn write(text: &mut String, record: &Record) {
     let (Tally { counted, last_success, last_tick, failure }, due) = contents(record);

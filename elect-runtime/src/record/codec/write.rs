@@ -7,10 +7,10 @@ use super::names::{
     ENDINGS, KINDS, LEASED, REASONS, REVOKED, TOOK_OVER, VERSION, WIN, fence_for_first_tick,
     name_of, slot,
 };
-use crate::model::fields::{FORMAT, Fields, RING, SUMMARY};
-use crate::model::plan::{Cron, Period, Plan, Schedule};
-use crate::model::record::{Record, Vote};
-use crate::model::win::{Reason, State, Win};
+use crate::format::fields::{FORMAT, Fields, RING, SUMMARY};
+use crate::record::plan::{Cron, Period, Plan, Schedule};
+use crate::record::record::{Record, Vote};
+use crate::record::win::{Reason, State, Win};
 
 const USUAL_PACKED_LENGTH: usize = 160;
 

@@ -9,7 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 use crate::store::server::BoxFuture;
-use crate::{lock, report};
+use crate::{lock, telemetry};
 
 #[derive(Clone)]
 pub(crate) struct Background {
@@ -55,7 +55,7 @@ impl Background {
         // spawn would do just that.
         let (sender, receiver) = std::sync::mpsc::channel();
         thread::Builder::new().name("elect".into()).spawn(move || {
-            report::never_block_this_thread();
+            telemetry::never_block_this_thread();
             match Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
                     let agenda = Arc::<Agenda>::default();

@@ -2,10 +2,8 @@
 
 pub(crate) mod bell;
 pub(crate) mod caller;
-pub(crate) mod cause;
 pub(crate) mod codec;
 pub(crate) mod ending;
-pub(crate) mod fields;
 pub(crate) mod kind;
 pub(crate) mod missed;
 pub(crate) mod node;

@@ -1,4 +1,4 @@
-//! Rings and reads the [bell](crate::model::bell).
+//! Rings and reads the [bell](crate::record::bell).
 
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
@@ -8,12 +8,12 @@ use tokio::time::Instant;
 
 use super::client::Client;
 use super::request::{Lane, Lifetime, Request};
-use crate::model::bell::Bell;
-use crate::model::cause::{Cause, StoreError};
-use crate::model::time::{Micros, micros};
+use crate::error::{Cause, StoreError};
 use crate::orders::bell;
+use crate::record::bell::Bell;
+use crate::record::time::{Micros, micros};
 use crate::store::{Expiry, Swap, Swapped};
-use crate::{lock, report};
+use crate::{lock, telemetry};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 /// Each conflict is another node's ring that got through.
@@ -49,7 +49,7 @@ impl BellClient {
         if let Some(first) = keys.first()
             && let Err(error) = self.update_or_repeat(&keys).await
         {
-            report::scheduler::ring_failed(first, keys.len(), &error.reason);
+            telemetry::scheduler::ring_failed(first, keys.len(), &error.reason);
         }
     }
 

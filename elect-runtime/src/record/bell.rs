@@ -1,8 +1,8 @@
 //! The bell: one record in each namespace that lists the keys of the latest orders. A scheduler reads
 //! it in place of the records of all its jobs.
 
-use super::cause::StoreError;
-use super::fields::{FORMAT, Fields};
+use crate::error::StoreError;
+use crate::format::fields::{FORMAT, Fields};
 
 /// It has a space, which no job's key can have.
 pub(crate) const KEY: &str = "scheduler bell";

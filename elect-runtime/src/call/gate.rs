@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout};
 
+use crate::error::StoreError;
 use crate::lock;
-use crate::model::cause::StoreError;
 
 /// How often a waiter checks that the queue is moving.
 const LOOK_EVERY: Duration = Duration::from_secs(1);

@@ -12,12 +12,12 @@ use super::client::Client;
 use super::executor::Executor;
 use super::reading::Reading;
 use super::request::{Lane, Request};
-use crate::model::cause::{Cause, StoreError};
-use crate::model::kind;
+use crate::error::{Cause, StoreError};
+use crate::record::kind;
 use crate::rules::holder::{self, Report};
 use crate::rules::recover::Held;
 use crate::timing::backoff::Backoff;
-use crate::{lock, report};
+use crate::{lock, telemetry};
 
 const MOST_WAITING: usize = 100_000;
 const AT_ONCE: usize = 64;
@@ -196,6 +196,6 @@ impl Chore {
             Duty::Undo => "take back a request that may have won",
         };
         let (call, reason) = (self.call, reason.to_owned());
-        report::emit(move || call.subject().cleanup_failed(task, &reason));
+        telemetry::emit(move || call.subject().cleanup_failed(task, &reason));
     }
 }

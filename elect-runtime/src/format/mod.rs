@@ -1,0 +1,3 @@
+//! How a record is stored.
+
+pub(crate) mod fields;
