@@ -231,8 +231,9 @@ impl StoreError {
         )
     }
 
-    pub(crate) fn damaged_record() -> Self {
-        Self::new(Cause::Record, "the record is damaged: delete it while the job is not running")
+    pub(crate) fn damaged_record(cause: impl fmt::Display) -> Self {
+        let remedy = "delete it while the job is not running";
+        Self::new(Cause::Record, format_args!("the record is damaged ({cause}): {remedy}"))
     }
 }
 

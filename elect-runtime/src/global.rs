@@ -3,9 +3,8 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use crate::elector::Elector;
+use crate::elector::{Elector, repeat};
 use crate::error::Error;
-use crate::schedule::repeat;
 use crate::testing;
 
 static PROCESS_WIDE: OnceLock<Elector> = OnceLock::new();
@@ -85,7 +84,7 @@ pub async fn shutdown(grace: Duration) {
 /// [`Error::Config`] for a bad URL, and [`Error::InvalidJob`] for a job that is not valid or that has
 /// none of those options.
 pub async fn schedule<F: Future>(jobs: impl FnMut() -> F) -> Result<(), Error> {
-    repeat(None, || Ok(elector()?.0), jobs).await
+    repeat(None, elector, jobs).await
 }
 
 /// The process-wide elector, which is set up from the environment if [`init`] was not called. In a

@@ -7,19 +7,17 @@ mod call;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod client;
 mod elector;
 mod error;
-mod forced;
 mod format;
 mod global;
 mod job;
 #[cfg(feature = "web")]
 mod operator;
-mod orders;
 mod outcome;
 mod record;
 mod rules;
-mod schedule;
 mod scheduler;
 mod status;
 pub mod store;
@@ -27,7 +25,6 @@ mod telemetry;
 pub mod testing;
 #[cfg(test)]
 mod tests;
-mod timing;
 #[cfg(feature = "web")]
 pub mod web;
 
@@ -35,17 +32,15 @@ pub use call::run::{Run, current};
 #[doc = include_str!("attribute/single_node.md")]
 pub use elect_macros::single_node;
 pub use elector::{Builder, Elector};
-pub use error::Cause;
-pub use error::Error;
+pub use error::{Cause, Error};
 pub use global::{elector, init, schedule, shutdown};
 pub use job::{Job, OnLeaseLost};
-pub use outcome::{Outcome, Term};
-pub use record::ending::Ending;
-pub use record::missed::{MissReason, MissedTicks};
+pub use outcome::{Outcome, Skip, SkipReason, Term};
+pub use record::missed::MissReason;
 pub use record::node::Node;
-pub use record::skip::{Skip, SkipReason};
+pub use record::win::Ending;
 pub use scheduler::Scheduler;
-pub use status::{Health, JobState, RunRecord, Status};
+pub use status::{Health, JobState, MissedTicks, RunRecord, Status};
 #[cfg(feature = "postgres")]
 pub use store::postgres::PostgresStore;
 pub use store::{Credentials, MemoryStore, RedisStore, Store};

@@ -1,5 +1,8 @@
+//! What a call gives its caller.
+
+use std::fmt;
+
 use crate::record::node::Node;
-use crate::record::skip::Skip;
 
 /// Whether a call ran the job.
 ///
@@ -52,5 +55,88 @@ impl Term {
     #[must_use]
     pub fn holder(&self) -> Option<&Node> {
         self.holder.as_ref()
+    }
+}
+
+/// Why a call lost, and to whom.
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> Result<(), elect_runtime::Error> {
+/// # let fleet = elect_runtime::testing::isolate();
+/// # let (a, b) = (fleet.node("a"), fleet.node("b"));
+/// use elect_runtime::{Job, Outcome, SkipReason};
+///
+/// let job = Job::new("report");
+/// a.run(&job, async {}).await?;
+/// let Outcome::Skipped(skip) = b.run(&job, async {}).await? else { panic!("ran twice") };
+/// assert_eq!(skip.reason(), SkipReason::TermOpen);
+/// assert_eq!(skip.holder(), Some(a.node()));
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skip {
+    reason: SkipReason,
+    holder: Option<Node>,
+}
+
+/// The rule that made a call lose. See [`Skip`] for an example.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// A run was in progress during the call, on this node or another.
+    Running,
+    /// Another node won less than `ttl` before the call began.
+    TermOpen,
+    /// Nothing is owed: the job has had its run for this period or tick, or its one success.
+    NotDue,
+    /// This node is shutting down.
+    ShuttingDown,
+    /// An operator has [paused](crate::Elector::pause) the job.
+    Paused,
+}
+
+impl Skip {
+    pub(crate) fn new(reason: SkipReason, holder: Option<Node>) -> Self {
+        Self { reason, holder }
+    }
+
+    /// The rule that made the call lose.
+    #[must_use]
+    pub fn reason(&self) -> SkipReason {
+        self.reason
+    }
+
+    /// The node that won last. `None` if there is none, or if this node is shutting down.
+    #[must_use]
+    pub fn holder(&self) -> Option<&Node> {
+        self.holder.as_ref()
+    }
+}
+
+impl SkipReason {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::TermOpen => "term_open",
+            Self::NotDue => "not_due",
+            Self::ShuttingDown => "shutting_down",
+            Self::Paused => "paused",
+        }
+    }
+}
+
+impl fmt::Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let holder = self.holder().map_or("another node", Node::name);
+        match self.reason {
+            SkipReason::Running => write!(f, "{holder} was running the job"),
+            SkipReason::TermOpen => write!(f, "{holder} holds the term"),
+            SkipReason::NotDue if self.holder.is_none() => f.write_str("the job is not due yet"),
+            SkipReason::NotDue => write!(f, "{holder} ran the job in this period"),
+            SkipReason::ShuttingDown => f.write_str("this node is shutting down"),
+            SkipReason::Paused => f.write_str("the job is paused"),
+        }
     }
 }

@@ -72,3 +72,23 @@ impl Default for Options {
         }
     }
 }
+
+impl Options {
+    /// The calendar of a `cron` job.
+    #[must_use]
+    pub fn calendar(&self) -> Option<&Calendar> {
+        if let Due::Cron { calendar, .. } = &self.due { Some(calendar) } else { None }
+    }
+
+    /// Whether a caller may go on only when a run has succeeded.
+    #[must_use]
+    pub fn is_once(&self) -> bool {
+        matches!(self.due, Due::Once)
+    }
+
+    /// Whether a run goes on until its node stops.
+    #[must_use]
+    pub fn is_always(&self) -> bool {
+        matches!(self.due, Due::Always)
+    }
+}

@@ -8,11 +8,10 @@ use std::fmt::{Debug, Display, Write};
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use crate::call::execution::ErrorText;
+
 /// A chain of causes can be a loop.
 const MAX_CAUSES: usize = 32;
-
-/// Gives `None` for a success, and the text of an `Err`.
-pub type Failure<R> = fn(&R) -> Option<String>;
 
 /// One way to describe the failures of the return type `R`.
 pub struct Describer<R, const RANK: u8>(pub(super) PhantomData<fn() -> R>);
@@ -32,7 +31,7 @@ falls_back!(0 => 1, 1 => 2, 2 => 3, 3 => 4);
 
 impl<T, E: Error> Describer<Result<T, E>, 0> {
     #[must_use]
-    pub fn with_text(&self) -> Option<Failure<Result<T, E>>> {
+    pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(with_causes))
     }
 }
@@ -40,28 +39,28 @@ impl<T, E: Error> Describer<Result<T, E>, 0> {
 /// `anyhow::Error` and `Box<dyn Error>` are not errors themselves.
 impl<T, E: Deref<Target: Error>> Describer<Result<T, E>, 1> {
     #[must_use]
-    pub fn with_text(&self) -> Option<Failure<Result<T, E>>> {
+    pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(|pointer| with_causes(&**pointer)))
     }
 }
 
 impl<T, E: Display> Describer<Result<T, E>, 2> {
     #[must_use]
-    pub fn with_text(&self) -> Option<Failure<Result<T, E>>> {
+    pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(print))
     }
 }
 
 impl<T, E: Debug> Describer<Result<T, E>, 3> {
     #[must_use]
-    pub fn with_text(&self) -> Option<Failure<Result<T, E>>> {
+    pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(|error| print(format_args!("{error:?}"))))
     }
 }
 
 impl<R> Describer<R, 4> {
     #[must_use]
-    pub fn with_text(&self) -> Option<Failure<R>> {
+    pub fn with_text(&self) -> Option<ErrorText<R>> {
         None
     }
 }

@@ -4,16 +4,17 @@ mod failure;
 mod output;
 mod site;
 
-pub use self::failure::{Describer, Failure};
+pub use self::failure::Describer;
 pub use self::output::{
     Conversions, Convert, JobOutput, MapErr, NoMapErr, OnceOutput, Returns, WithoutResult,
 };
 pub use self::site::Site;
-use crate::elector::{Elector, fail};
+use crate::call::execution::ErrorText;
+use crate::call::pass::{Pass, Reporter};
+use crate::elector::Elector;
 use crate::global;
 use crate::job::Job;
 use crate::outcome::Outcome;
-use crate::schedule::Pass;
 
 /// The `elector` option's value, cloned before the body takes the parameters that it may borrow.
 #[must_use]
@@ -34,7 +35,7 @@ pub fn single_node<F: Future, M>(
     job: Job,
     conversions: Conversions<F::Output, M>,
     body: F,
-    with_text: Option<Failure<F::Output>>,
+    with_text: Option<ErrorText<F::Output>>,
 ) -> impl Future<Output = F::Output> {
     site.warn_if_key_is_shared();
     // An `async fn` would keep room for its unboxed argument for as long as it runs.
@@ -44,11 +45,11 @@ pub fn single_node<F: Future, M>(
         let elector = match elector.map_or_else(global::elector, Ok) {
             Ok(elector) => elector,
             Err(error) => {
-                fail(&job, &error);
+                Reporter::open(&job, None).failed(&error);
                 return (conversions.failed)(error, conversions.map_err);
             }
         };
-        match elector.run_boxed(&job, body, with_text.unwrap_or(conversions.failure)).await {
+        match elector.call(&job, body, with_text.unwrap_or(conversions.failure)).await {
             Ok(Outcome::Ran(output)) => output,
             Ok(Outcome::Skipped(skip)) => (conversions.skipped)(skip),
             Err(error) => (conversions.failed)(error, conversions.map_err),

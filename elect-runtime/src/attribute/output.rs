@@ -2,7 +2,8 @@
 
 use std::marker::PhantomData;
 
-use super::failure::{Describer, Failure};
+use super::failure::Describer;
+use crate::call::execution::ErrorText;
 use crate::{Error, Outcome, Skip};
 
 /// A type that an annotated function may return. `M` is its `map_err` option.
@@ -185,7 +186,7 @@ pub struct Conversions<R, M> {
     pub(super) skipped: fn(Skip) -> R,
     pub(super) failed: fn(Error, M) -> R,
     /// For an error type that has no text.
-    pub(super) failure: Failure<R>,
+    pub(super) failure: ErrorText<R>,
     pub(super) map_err: M,
 }
 

@@ -3,165 +3,316 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use elect_grammar::Due;
 use tokio::time::{Instant, sleep_until};
 
-use super::bid::Bid;
-use super::call::Call;
 use super::cleanup::Duty;
-use super::reading::Reading;
-use super::request::{Lane, Request, Settled};
+use super::course::Lease;
+use super::engine::Engine;
+use super::memory::Warning;
+use super::rig::{self, Force};
 use super::run::current;
-use super::shared::Engine;
 use super::slots::Slot;
-use super::warn;
+use super::{Call, ComeBack};
+use crate::client::request::{Lane, Reading, Request};
+use crate::client::retry::{Backoff, Retries};
 use crate::error::{Error, StoreError};
-use crate::record::caller::Caller;
-use crate::record::kind;
-use crate::record::record::Record;
-use crate::record::skip::{Skip, SkipReason};
+use crate::format::Stored;
+use crate::outcome::{Skip, SkipReason};
+use crate::record::node::Node;
 use crate::record::time::{Micros, micros};
-use crate::rules::claim::Verdict;
-use crate::rules::next_run;
-use crate::rules::recover::Held;
-use crate::timing::backoff::Backoff;
-use crate::timing::lease::Lease;
-use crate::timing::pace::{self, Wake};
-use crate::timing::retry::{Retries, Try};
+use crate::record::{Record, Writing};
+use crate::rules::claim::{Caller, Claim, Event, Start, Verdict};
+use crate::rules::recover::{Held, Seen};
+use crate::rules::{election, warnings};
 
-pub(crate) enum Decision {
+/// How many loads a call may repeat because its runtime was blocked.
+const RELOADS: u32 = 3;
+
+pub(crate) enum Election {
     Won(Won),
     Lost {
         skip: Skip,
-        /// When another call could fare better, if that is known.
-        try_at: Option<Wake>,
-        /// When a scheduled job that is running or paused may next fall due.
-        next_tick: Option<Wake>,
+        come_back: ComeBack,
+        /// Whether some of the call's time went on a wait for other nodes or for the store.
+        has_waited: bool,
     },
 }
 
-impl Decision {
-    pub fn lost(skip: Skip) -> Self {
-        Self::Lost { skip, try_at: None, next_tick: None }
-    }
-}
-
 pub(crate) struct Won {
-    pub call: Arc<Call>,
+    pub(super) call: Arc<Call>,
     pub(super) held: Arc<Held>,
     pub(super) lease: Lease,
     pub(super) reading: Box<Reading>,
 }
 
-impl Won {
-    /// For the latest win of a record that was asked for at `asked`.
-    pub fn new(call: Arc<Call>, reading: Reading, asked: Instant) -> Option<Self> {
-        let (Record { win, plan, policy, .. }, ttl) = (&*reading.record, call.options.ttl);
-        let held =
-            Held { win: win.clone()?, plan: plan.clone(), policy: *policy, ttl: micros(ttl) };
-        Some(Self {
-            call,
-            held: Arc::new(held),
-            lease: Lease::new(ttl, asked),
-            reading: Box::new(reading),
-        })
+pub(crate) async fn campaign(engine: &Engine, call: Arc<Call>) -> Result<Election, Error> {
+    let mut campaign = Campaign::new(engine, &call);
+    let election =
+        match engine.forced() {
+            Some(Force::Loss) => Ok(campaign
+                .lose(Skip::new(SkipReason::TermOpen, Some(Node::new("rival", "rival"))), None)),
+            // With no retries, so that a test on the real clock does not wait.
+            Some(Force::Outage) => Err(rig::outage().into()),
+            _ => campaign.run().await,
+        };
+    match (&election, campaign.began.elapsed()) {
+        (Ok(Election::Won(won)), took) => call.subject().won(&won.held.win, took),
+        (Ok(Election::Lost { skip, .. }), took) => call.subject().skipped(skip, took),
+        (Err(_), took) => call.subject().undecided(took),
     }
-}
-
-/// Also says whether the call had to wait for another node or for the store.
-pub(crate) async fn campaign(engine: &Engine, call: &Arc<Call>) -> (Result<Decision, Error>, bool) {
-    let mut campaign = Campaign::new(engine, call);
-    let decision = campaign.decide().await;
-    report(call, &decision, campaign.bid.began.elapsed());
-    (decision, campaign.has_waited)
-}
-
-pub(crate) fn report(call: &Call, decision: &Result<Decision, Error>, took: Duration) {
-    match decision {
-        Ok(Decision::Won(won)) => call.subject().won(&won.held.win, took),
-        Ok(Decision::Lost { skip, .. }) => call.subject().skipped(skip, took),
-        Err(_) => call.subject().undecided(took),
-    }
+    election
 }
 
 struct Campaign<'a> {
     engine: &'a Engine,
     call: &'a Arc<Call>,
-    request: Request<'a>,
-    bid: Bid<'a>,
+    began: Instant,
+    /// Fixed by the first answer that was read promptly.
+    start: Option<Start>,
+    reloads: u32,
+    /// The time since this node's previous call.
+    quiet_for: Option<Duration>,
+    ballot: u32,
+    /// The fence of the run that this call stands by for.
+    watching: Option<u64>,
     polls: Backoff,
     retries: Retries,
     has_waited: bool,
-    /// When the record said that a scheduler's run was due, for the metric of lateness.
-    due: Option<Micros>,
     /// Whether the store may have a win for this call that is not being run.
     in_doubt: bool,
 }
 
-enum Step {
-    Done(Decision),
-    /// After a failure, or at once.
-    AskAt(Instant),
-    /// The rule has told the call to wait until then.
-    Wait(Instant),
+/// One request. Dropping it takes in what its swap has done, or may have, even if no answer came.
+struct Attempt<'a, 'b> {
+    campaign: &'b mut Campaign<'a>,
+    request: Request<'a>,
+    events: Vec<Event>,
 }
 
 impl<'a> Campaign<'a> {
     fn new(engine: &'a Engine, call: &'a Arc<Call>) -> Self {
-        let history = kind::waits_for_success(&call.options);
+        let began = Instant::now();
         Self {
             engine,
             call,
-            request: Request { history, ..call.request(Lane::Call) },
-            bid: Bid::new(engine, call),
+            began,
+            start: None,
+            reloads: 0,
+            quiet_for: engine.memory().calling(call, began),
+            ballot: fastrand::u32(..),
+            watching: None,
             polls: Backoff::new(call.options.ttl),
             retries: Retries::new(&call.options),
             has_waited: false,
-            due: None,
             in_doubt: false,
         }
     }
 
-    async fn decide(&mut self) -> Result<Decision, Error> {
-        let shutdown = &self.engine.shutdown;
+    async fn run(&mut self) -> Result<Election, Error> {
+        let Self { engine, call, .. } = *self;
         // Shutdown ends a wait, but not a request: others may have lost to that one already.
-        while !shutdown.begun.is_cancelled() {
+        while !engine.shutdown.begun.is_cancelled() {
             let asked = Instant::now();
-            let seen = self.engine.memory().seen(self.call, asked);
-            let decide = |record: &mut Record, at: &Reading| {
-                if cfg!(feature = "metrics") && self.call.slot.is_some() && !self.in_doubt {
-                    self.due = next_run::due(record, at.now);
-                }
-                self.bid.decide(record, at, &seen)
-            };
-            let answer = self.engine.client.update(&mut self.request, decide).await;
-            self.account_for_swap();
-            if shutdown.grace_over.is_cancelled() {
+            let (answer, was_connecting) = self.ask().await;
+            if engine.shutdown.grace_over.is_cancelled() {
                 // No body could start now. A win is undone, for another node to take.
                 break;
             }
-            let step = match answer {
-                Ok(_) if self.bid.needs_history => {
-                    self.request.history = true;
+            let (verdict, reading) = match answer {
+                Ok(answer) => answer,
+                Err(error) => {
+                    let dialling = was_connecting.then(|| engine.client.store.connect_timeout());
+                    // A standby outwaits any outage.
+                    self.retries.limit =
+                        self.watching.map(|_| Duration::MAX).or(call.options.retry_for);
+                    let pause =
+                        self.retries.after(error.cause, asked.elapsed(), dialling).ok_or(error)?;
+                    self.has_waited = true;
+                    self.wait(Instant::now() + pause, None).await;
                     continue;
                 }
-                Ok(settled) => self.hear(settled)?,
-                Err(error) => self.retry(error, asked)?,
             };
-            match step {
-                Step::Done(decision) => return Ok(decision),
-                Step::AskAt(moment) | Step::Wait(moment) if moment <= Instant::now() => {}
-                Step::AskAt(moment) => self.wait(moment, None).await,
-                Step::Wait(moment) => self.wait(moment, self.call.slot.as_deref()).await,
+            self.take_note_of(&reading);
+            if let Some(election) = self.act_on(verdict, reading).await? {
+                return Ok(election);
             }
         }
-        if kind::waits_for_success(&self.call.options) {
-            return Err(Error::Shutdown { key: self.call.key().to_owned() });
+        if call.options.is_once() {
+            return Err(Error::Shutdown { key: call.key().to_owned() });
         }
-        Ok(Decision::lost(Skip::SHUTTING_DOWN))
+        Ok(self.lose(Skip::new(SkipReason::ShuttingDown, None), None))
+    }
+
+    /// Also says whether the request was still opening a connection when it ended.
+    async fn ask(&mut self) -> (Result<(Verdict, Reading), StoreError>, bool) {
+        let Self { engine, call, .. } = *self;
+        // From before the load, or another call's newer fence would look like lost state.
+        let seen = engine.memory().seen(call, Instant::now());
+        // A lease that may be running must not queue behind calls that have none.
+        let lane = if self.in_doubt { Lane::Holder } else { Lane::Call };
+        let request = Request { history: call.options.is_once(), ..call.request(lane) };
+        let mut attempt = Attempt { campaign: self, request, events: Vec::new() };
+        let Attempt { campaign, request, events } = &mut attempt;
+        let rule = |record: &mut Record, at: &Reading| campaign.decide(record, at, &seen, events);
+        (engine.client.update(request, rule).await, request.is_connecting)
+    }
+
+    fn decide(
+        &mut self,
+        record: &mut Record,
+        at: &Reading,
+        seen: &Seen,
+        events: &mut Vec<Event>,
+    ) -> Verdict {
+        let Self { engine, call, began, .. } = *self;
+        events.clear();
+        // If the runtime was blocked before it read the answer, the store's time in that answer is too
+        // old to work out when the call began.
+        let is_stale = at.arrived - at.asked > call.request(Lane::Call).patience;
+        if is_stale && self.start.is_none() && record.win.is_some() && self.reloads < RELOADS {
+            self.reloads += 1;
+            return Verdict::Sleep(at.now);
+        }
+        let start = Start { earliest: at.earliest(began), latest: at.latest(began) };
+        let claim = Claim {
+            key: call.key(),
+            node: &call.node,
+            call: call.number,
+            options: &call.options,
+            caller: call.caller,
+            start: *self.start.get_or_insert(start),
+            ballot: self.ballot,
+            hold_if_missing: engine.settings.hold_missing_records,
+            watching: self.watching,
+            own_runs: engine.memory().own_runs(call),
+        };
+        if let Some(rig) = engine.rig.as_ref().filter(|_| engine.forced() == Some(Force::Win)) {
+            return rig.win(record, claim, at.now);
+        }
+        if let Some(quiet_for) = self.quiet_for.take()
+            && warnings::timers_are_staggered(record, &claim, quiet_for)
+            && engine.memory().may_warn(call.label, Warning::Timers)
+        {
+            call.subject().timers_are_staggered();
+        }
+        if at.stored == Stored::Format1 {
+            record.writing = Writing::Always;
+        }
+        election::acquire(record, &claim, seen, at.now, events)
+    }
+
+    fn take_note_of(&mut self, reading: &Reading) {
+        let (Self { engine, call, .. }, Reading { record, now, .. }) = (&*self, reading);
+        engine.memory().learn(call, reading);
+        if let Some(step) = warnings::ahead_by(record, Some(micros(call.options.ttl)), *now)
+            && engine.memory().may_warn(call.label, Warning::Clock)
+        {
+            call.subject().clock_stepped_back(step);
+        }
+        if call.options.is_once()
+            && warnings::success_is_inherited(record)
+            && engine.memory().may_warn(call.label, Warning::Inherited)
+        {
+            call.subject().success_is_inherited();
+        }
+        self.retries = Retries::new(&call.options);
+    }
+
+    /// `None` if the call must ask again.
+    async fn act_on(
+        &mut self,
+        verdict: Verdict,
+        reading: Reading,
+    ) -> Result<Option<Election>, Error> {
+        let (call, key) = (self.call, self.call.key());
+        let encloses = |fence| current().is_some_and(|run| run.is_within(key, fence));
+        let enclosing_run = reading.record.win.as_ref().filter(|last| encloses(last.fence));
+        // A scheduler calls again at the end of a wait, unless this call has a ballot or a run to watch.
+        let may_come_back = call.caller == Caller::Scheduler
+            && call.options.vote.is_none()
+            && self.watching.is_none();
+        let until = match verdict {
+            Verdict::Won { late_by } => {
+                return Ok(self.accept(reading, late_by).map(Election::Won));
+            }
+            // A call from inside the run that it would wait for could never end.
+            _ if enclosing_run.is_some() && call.options.is_once() => {
+                return Err(Error::invalid_job(format!(
+                    "`{key}` runs `once`, and its body calls it again"
+                )));
+            }
+            _ if enclosing_run.is_some() => {
+                let skip =
+                    Skip::new(SkipReason::Running, enclosing_run.map(|run| run.node.clone()));
+                return Ok(Some(self.lose(skip, None)));
+            }
+            Verdict::Lost { skip, unfinished: Some(fence), .. }
+                if self.engine.memory().stand_by(call, fence) =>
+            {
+                self.watching = Some(fence);
+                call.subject().standing_by(fence, &skip);
+                return Ok(None);
+            }
+            Verdict::Lost { skip, try_at, .. } => {
+                return Ok(Some(self.lose(skip, Some((&reading, try_at)))));
+            }
+            Verdict::Poll(time) | Verdict::Sleep(time) if may_come_back => {
+                let skip = Skip::new(SkipReason::NotDue, None);
+                return Ok(Some(self.lose(skip, Some((&reading, Some(time))))));
+            }
+            Verdict::Poll(time) => reading.wake(time).at.min(Instant::now() + self.polls.pause()),
+            Verdict::Sleep(time) => reading.wake(time).at,
+        };
+        self.wait(until, call.slot.as_deref()).await;
+        Ok(None)
+    }
+
+    /// A win that was heard too late to start on is asked for again, which renews it.
+    fn accept(&mut self, reading: Reading, late_by: Option<Micros>) -> Option<Won> {
+        let (call, Record { win, plan, policy, .. }) = (self.call, &*reading.record);
+        let lease = Some(Lease::new(call.options.ttl, reading.decided))
+            .filter(|it| it.is_fresh(Instant::now()))?;
+        let held = Held {
+            win: win.clone()?,
+            plan: plan.clone(),
+            policy: *policy,
+            ttl: micros(call.options.ttl),
+        };
+        (self.in_doubt, self.watching) = (false, None);
+        self.engine.memory().watch(call, held.win.fence);
+        if let Some(late_by) = late_by.filter(|_| call.caller == Caller::Scheduler) {
+            call.subject().started_late(Duration::from_micros(late_by));
+        }
+        Some(Won { call: call.clone(), held: Arc::new(held), lease, reading: Box::new(reading) })
+    }
+
+    /// `told` is the record that the call lost on, and when another call could fare better.
+    fn lose(&self, skip: Skip, told: Option<(&Reading, Option<Micros>)>) -> Election {
+        let options = &self.call.options;
+        let poll = Some((Instant::now() + options.ttl).into());
+        let try_at = told.and_then(|(reading, time)| Some(reading.wake(time?)));
+        // The election does not say when a job that is running or paused may next fall due.
+        let next_tick = || {
+            let (reading, _) = told.filter(|_| self.call.caller.comes_back())?;
+            Some(reading.wake(match &options.due {
+                Due::OncePer(period) => reading.now + micros(*period),
+                _ => options.calendar()?.next(reading.now)?,
+            }))
+        };
+        let (due, look) = match skip.reason() {
+            SkipReason::Paused => (next_tick(), None),
+            SkipReason::Running => (next_tick(), try_at.or(poll)),
+            _ => (try_at, poll.filter(|_| try_at.is_none())),
+        };
+        Election::Lost { skip, come_back: ComeBack { due, look }, has_waited: self.has_waited }
     }
 
     /// Leaves `slot` to other calls meanwhile.
     async fn wait(&mut self, until: Instant, slot: Option<&Slot>) {
+        if until <= Instant::now() {
+            return;
+        }
         self.has_waited = true;
         let wait = async {
             slot.inspect(|slot| slot.give_up());
@@ -172,109 +323,37 @@ impl<'a> Campaign<'a> {
         };
         Box::pin(self.engine.shutdown.begun.run_until_cancelled(wait)).await;
     }
+}
 
-    /// Takes in what the last swap has done, or may have.
-    fn account_for_swap(&mut self) {
-        let events = std::mem::take(&mut self.bid.events);
-        if std::mem::take(&mut self.request.trace.may_have_written) {
-            if self.bid.claims_win {
-                // Its lease is running, so it must not queue behind calls that have none.
-                (self.in_doubt, self.request.lane) = (true, Lane::Holder);
-            }
-            for event in &events {
-                warn::of_event(self.engine, self.call, event);
+impl Drop for Attempt<'_, '_> {
+    fn drop(&mut self) {
+        let (Some(writing), Campaign { engine, call, in_doubt, .. }) =
+            (self.request.may_have_written, &mut *self.campaign)
+        else {
+            return;
+        };
+        *in_doubt |= writing == Writing::Lease;
+        for event in &self.events {
+            match event {
+                Event::Dropped(ticks) => call.subject().dropped(ticks),
+                Event::ScheduleChanged { from, to, due, is_conflict: false } => {
+                    call.subject().schedule_changed(from, to, *due);
+                }
+                Event::ScheduleChanged { from, to, .. } => {
+                    if engine.memory().may_warn(call.label, Warning::Conflict) {
+                        call.subject().schedules_conflict(from, to);
+                    }
+                }
             }
         }
-    }
-
-    fn hear(&mut self, settled: Settled<Verdict>) -> Result<Step, Error> {
-        let Settled { value: verdict, reading, asked } = settled;
-        let (call, now) = (self.call, Instant::now());
-        self.retries = Retries::new(&call.options);
-        self.engine.memory().learn(call, &reading, now);
-        warn::of_record(self.engine, call, &reading);
-        if let Some(step) = self.refuse_to_wait_for_itself(&reading, &verdict)? {
-            return Ok(step);
-        }
-        Ok(match verdict {
-            Verdict::Won => self.accept(Won::new(call.clone(), reading, asked), now),
-            Verdict::Lost { skip, unfinished: Some(fence), .. }
-                if self.engine.memory().stand_by(call, fence) =>
-            {
-                self.bid.watching = Some(fence);
-                call.subject().standing_by(fence, &skip);
-                Step::AskAt(now)
-            }
-            Verdict::Lost { skip, try_at, .. } => self.lose(skip, try_at, &reading),
-            Verdict::Poll(time) | Verdict::Sleep(time) if self.may_come_back() => {
-                self.lose(Skip::new(SkipReason::NotDue, None), Some(time), &reading)
-            }
-            Verdict::Poll(time) => Step::Wait(reading.moment(time).min(now + self.polls.pause())),
-            Verdict::Sleep(time) => Step::Wait(reading.moment(time)),
-        })
-    }
-
-    /// A scheduler calls again at the end of a wait, unless this call has a ballot or a run to watch.
-    fn may_come_back(&self) -> bool {
-        self.call.slot.is_some() && self.call.options.vote.is_none() && self.bid.watching.is_none()
-    }
-
-    fn lose(&self, skip: Skip, try_at: Option<Micros>, reading: &Reading) -> Step {
-        let wants_tick = self.call.caller == Caller::Schedule
-            && matches!(skip.reason(), SkipReason::Running | SkipReason::Paused);
-        let next_tick = wants_tick.then(|| pace::next_tick(&self.call.options, reading.now));
-        let wake = |time| reading.wake(time);
-        let (try_at, next_tick) = (try_at.map(wake), next_tick.flatten().map(wake));
-        Step::Done(Decision::Lost { skip, try_at, next_tick })
-    }
-
-    /// A call from inside the run that it would wait for could never end.
-    fn refuse_to_wait_for_itself(
-        &self,
-        reading: &Reading,
-        verdict: &Verdict,
-    ) -> Result<Option<Step>, Error> {
-        let key = self.call.key();
-        let encloses = |fence| current().is_some_and(|run| run.is_within(key, fence));
-        let last = reading.record.win.as_ref().filter(|_| *verdict != Verdict::Won);
-        let Some(last) = last.filter(|last| encloses(last.fence)) else { return Ok(None) };
-        if kind::waits_for_success(&self.call.options) {
-            return Err(Error::invalid_job(format!(
-                "`{key}` runs `once`, and its body calls it again"
-            )));
-        }
-        let skip = Skip::new(SkipReason::Running, Some(last.node.clone()));
-        Ok(Some(Step::Done(Decision::lost(skip))))
-    }
-
-    fn accept(&mut self, won: Option<Won>, now: Instant) -> Step {
-        // A win that was heard too late to start on is asked for again, which renews it.
-        let Some(won) = won.filter(|won| won.lease.is_fresh(now)) else { return Step::AskAt(now) };
-        (self.in_doubt, self.bid.watching) = (false, None);
-        self.engine.memory().watch(self.call, won.held.win.fence);
-        if let Some(due) = self.due {
-            let lateness = won.held.win.at.saturating_sub(due);
-            self.call.subject().started_late(Duration::from_micros(lateness));
-        }
-        Step::Done(Decision::Won(won))
-    }
-
-    fn retry(&mut self, error: StoreError, asked: Instant) -> Result<Step, Error> {
-        let connecting = self.request.trace.is_connecting;
-        let failed = Try { cause: error.cause, took: asked.elapsed(), connecting };
-        self.retries.connect_timeout = self.engine.client.store.connect_timeout();
-        let pause = self.retries.after(failed, &self.call.options, self.bid.watching.is_some());
-        self.has_waited = true;
-        Ok(Step::AskAt(Instant::now() + pause.ok_or(error)?))
     }
 }
 
 impl Drop for Campaign<'_> {
     fn drop(&mut self) {
-        self.account_for_swap();
         let mut memory = self.engine.memory();
         memory.calling(self.call, Instant::now());
-        if self.bid.watching.is_some() {
+        if self.watching.is_some() {
             memory.unwatch(self.call);
         }
         drop(memory);

@@ -3,20 +3,21 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
+use elect_grammar::Due;
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep};
 
-use super::call::Call;
-use super::client::Client;
+use super::Call;
 use super::executor::Executor;
-use super::reading::Reading;
-use super::request::{Lane, Request};
+use crate::client::Client;
+use crate::client::request::{Lane, Reading, Request};
+use crate::client::retry::Backoff;
 use crate::error::{Cause, StoreError};
-use crate::record::kind;
-use crate::rules::holder::{self, Report};
+use crate::record::time::YEAR;
+use crate::rules::holder::{self, Conclusion};
 use crate::rules::recover::Held;
-use crate::timing::backoff::Backoff;
 use crate::{lock, telemetry};
 
 const MOST_WAITING: usize = 100_000;
@@ -24,7 +25,7 @@ const AT_ONCE: usize = 64;
 
 pub(super) struct Release {
     pub held: Arc<Held>,
-    pub report: Report,
+    pub conclusion: Conclusion,
     pub ended: Instant,
 }
 
@@ -42,11 +43,11 @@ struct Chore {
 pub(super) struct Cleanups {
     client: Arc<Client>,
     executor: Executor,
-    queue: Mutex<Queue>,
+    queue: Mutex<Chores>,
 }
 
 #[derive(Default)]
-struct Queue {
+struct Chores {
     chores: VecDeque<Chore>,
     has_worker: bool,
 }
@@ -61,20 +62,17 @@ impl Release {
         client: &Client,
         mut request: Request<'_>,
     ) -> Result<Reading, StoreError> {
-        let Self { held, report, ended } = self;
+        let Self { held, conclusion, ended } = self;
         let release = |record: &mut _, at: &Reading| {
-            holder::release(record, held, report, at.earliest(*ended), at.now).into()
+            holder::release(record, held, conclusion, at.earliest(*ended), at.now);
         };
-        let written = client.update::<bool>(&mut request, release).await?.reading;
-        if holder::ended_too_late(&written.record, held, written.now) {
-            request.in_hand = Some(Box::new(written));
-            let correct = |record: &mut _, at: &Reading| {
-                holder::correct_ending(record, held, at.now);
-                ().into()
-            };
-            return Ok(Box::pin(client.update::<()>(&mut request, correct)).await?.reading);
+        let ((), written) = client.update(&mut request, release).await?;
+        if written.record.win.as_ref().is_none_or(|last| last.until <= written.now) {
+            return Ok(written);
         }
-        Ok(written)
+        request.in_hand = Some(Box::new(written));
+        let correct = |record: &mut _, at: &Reading| holder::correct_ending(record, held, at.now);
+        Ok(Box::pin(client.update(&mut request, correct)).await?.1)
     }
 }
 
@@ -84,7 +82,13 @@ impl Cleanups {
     }
 
     pub fn add(self: &Arc<Self>, call: Arc<Call>, duty: Duty) {
-        let give_up = Instant::now() + kind::win_matters_for(&call.options);
+        // For how long a win that was not released or undone can cost or repeat a run.
+        let give_up = Instant::now()
+            + match call.options.due {
+                Due::EveryCall | Due::Always => call.options.ttl,
+                Due::OncePer(period) => call.options.ttl.max(period),
+                Due::Cron { .. } | Due::Once => Duration::from_micros(YEAR),
+            };
         let (overflow, had_worker) = {
             let mut queue = lock(&self.queue);
             // In front, so that it does not wait behind those that have failed already.
@@ -179,13 +183,9 @@ impl Chore {
         match &self.duty {
             Duty::Release(release) => release.send(client, request).await.map(drop),
             Duty::Undo => {
-                let undo = |record: &mut _, _: &Reading| {
-                    holder::undo(record, &call.node, call.number).into()
-                };
-                client
-                    .update::<bool>(&mut Request { history: true, ..request }, undo)
-                    .await
-                    .map(drop)
+                let undo =
+                    |record: &mut _, _: &Reading| holder::undo(record, &call.node, call.number);
+                client.update(&mut Request { history: true, ..request }, undo).await.map(drop)
             }
         }
     }

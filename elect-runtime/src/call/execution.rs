@@ -12,38 +12,40 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::call::Call;
 use super::campaign::Won;
 use super::cleanup::{Duty, Release};
-use super::reading::Reading;
+use super::course::{self, Course};
+use super::engine::Engine;
 use super::renewal::Renewer;
-use super::request::{Lane, Request};
 use super::run::Run;
-use super::shared::Engine;
+use super::{Call, ComeBack};
+use crate::client::request::{Lane, Reading, Request};
+use crate::client::retry::Retries;
 use crate::error::Error;
-use crate::record::caller::Caller;
-use crate::record::ending::Ending;
-use crate::rules::holder::Report;
+use crate::record::win::Ending;
+use crate::rules::holder::Conclusion;
 use crate::rules::next_run;
 use crate::rules::recover::Held;
-use crate::timing::course::{self, Course};
-use crate::timing::retry::{Retries, Try};
 
-/// `None` for an output that is a success. Otherwise why it is not, which may be empty.
-pub(crate) type Failure<T> = fn(&T) -> Option<String>;
+/// Gives `None` for an output that is a success. Otherwise why it is not, which may be empty.
+pub type ErrorText<T> = fn(&T) -> Option<String>;
 
-pub(crate) fn serve<'a, F: Future + Unpin + 'a>(
+/// Also gives when to come back, if the run has succeeded and the store has heard of that.
+pub(crate) fn execute<'a, F: Future + Unpin + 'a>(
     engine: &'a Engine,
     won: Won,
     body: F,
-    failure: Failure<F::Output>,
-) -> impl Future<Output = Result<F::Output, Error>> + 'a {
+    error_text: ErrorText<F::Output>,
+) -> impl Future<Output = (Result<F::Output, Error>, Option<ComeBack>)> + 'a {
+    if won.call.options.is_always() {
+        won.call.slot.as_deref().inspect(|slot| slot.give_up());
+    }
     // Not an `async fn`, which would keep room for its arguments for as long as the run lasts.
     let mut execution = Execution::begin(engine, won, body);
     async move {
         let returned = execution.poll_body().await;
         let (stopped, text) = match &returned {
-            Some(Ok(output)) => match failure(output) {
+            Some(Ok(output)) => match error_text(output) {
                 Some(text) => (Ending::Failed, text),
                 None => (Ending::Finished, String::new()),
             },
@@ -54,17 +56,17 @@ pub(crate) fn serve<'a, F: Future + Unpin + 'a>(
             execution.run.set_error(text);
         }
         let error = execution.end(stopped);
-        Box::pin(execution.duty.release_now()).await;
-        // Under `schedule`, a panic that went on would cancel the other runs of the same pass.
-        let panic_goes_on = execution.duty.call.caller != Caller::Schedule;
-        match (returned, error) {
-            (Some(Err(panic)), _) if panic_goes_on => resume_unwind(panic),
+        let come_back = Box::pin(execution.duty.release_now()).await;
+        let call = &execution.duty.call;
+        let result = match (returned, error) {
+            // Under a scheduler, a panic that went on would cancel the function's other runs.
+            (Some(Err(panic)), _) if !call.caller.comes_back() => resume_unwind(panic),
             (Some(Ok(output)), None) => Ok(output),
             (_, error) => {
-                Err(error
-                    .unwrap_or_else(|| Error::Shutdown { key: execution.run.key().to_owned() }))
+                Err(error.unwrap_or_else(|| Error::Shutdown { key: call.key().to_owned() }))
             }
-        }
+        };
+        (result, come_back)
     }
 }
 
@@ -109,7 +111,7 @@ impl<'a, F: Future + Unpin> Execution<'a, F> {
 
     /// `None` if the run was cut short first.
     async fn poll_body(&mut self) -> Option<thread::Result<F::Output>> {
-        let Self { run, span, body, .. } = self;
+        let Self { run, span, body, duty, .. } = self;
         let body = body.as_mut()?;
         let mut cancelled = pin!(run.cancelled());
         poll_fn(|cx| {
@@ -119,6 +121,7 @@ impl<'a, F: Future + Unpin> Execution<'a, F> {
             let poll = || span.in_scope(|| run.enter(|| Pin::new(&mut *body).poll(cx)));
             // Caught only to release the lease first. The body is not touched again.
             let polled = catch_unwind(AssertUnwindSafe(poll));
+            duty.engine.rig.as_deref().inspect(|rig| rig.body_polled(run));
             match polled {
                 Ok(Poll::Ready(output)) => Poll::Ready(Some(Ok(output))),
                 Err(panic) => Poll::Ready(Some(Err(panic))),
@@ -145,15 +148,15 @@ impl<F> Execution<'_, F> {
         // Owed before the body is dropped, so that it is sent even if that panics.
         let error = if engine.settings.stores_errors { text.clone() } else { String::new() };
         let checkpoint = self.run.latest_checkpoint();
-        let report = Report { ending: recorded, handover, gave_up, error, checkpoint };
+        let conclusion = Conclusion { ending: recorded, handover, gave_up, error, checkpoint };
         let release =
-            owed.insert(Release { held: self.held.clone(), report, ended: Instant::now() });
+            owed.insert(Release { held: self.held.clone(), conclusion, ended: Instant::now() });
         engine.memory().run_ended(call, recorded, self.started.elapsed());
         self.span.in_scope(|| self.run.enter(|| drop(body)));
         release.ended = Instant::now();
 
         let error = course::error(ending, handed_over, call.key(), &call.options);
-        let is_unseen = call.caller == Caller::Schedule && error.is_none() && !handed_over;
+        let is_unseen = call.caller.comes_back() && error.is_none() && !handed_over;
         call.subject().ended(self.run.fence(), recorded, &text, self.started.elapsed(), is_unseen);
         error
     }
@@ -168,24 +171,22 @@ impl<F> Drop for Execution<'_, F> {
 impl ReleaseDuty<'_> {
     /// Tries twice, as the connection may have gone stale during the run. It goes on for `retry_for`
     /// if the job would otherwise run again, because the process may exit as soon as the call returns.
-    async fn release_now(&mut self) {
-        let Some(release) = &self.owed else { return };
+    async fn release_now(&mut self) -> Option<ComeBack> {
+        let release = self.owed.as_ref()?;
         let (options, grace_over) = (&self.call.options, &self.engine.shutdown.grace_over);
-        let is_needed = course::repeats_unless_stored(release.report.ending, options);
+        let is_needed = course::repeats_unless_stored(release.conclusion.ending, options);
         let mut retries = Retries::new(options);
         let error = loop {
             let (in_hand, asked) = (self.renewer.take_reading(), Instant::now());
             let request = Request { in_hand, ..self.call.request(Lane::Holder) };
             let error = match release.send(&self.engine.client, request).await {
                 Ok(released) => {
-                    self.learn_when_due(&released, release.report.ending);
-                    self.owed = None;
-                    return;
+                    let succeeded = self.owed.take()?.conclusion.ending == Ending::Finished;
+                    return succeeded.then(|| self.next_due(&released))?;
                 }
                 Err(error) => error,
             };
-            let failed = Try { cause: error.cause, took: asked.elapsed(), connecting: false };
-            match retries.after(failed, options, false) {
+            match retries.after(error.cause, asked.elapsed(), None) {
                 Some(Duration::ZERO) => {}
                 Some(pause) if is_needed && !grace_over.is_cancelled() => sleep(pause).await,
                 _ => break error,
@@ -194,17 +195,14 @@ impl ReleaseDuty<'_> {
         if is_needed {
             self.call.subject().success_not_stored(&error.reason);
         }
+        None
     }
 
     /// Spares a scheduler the load that would tell it when to come back.
-    fn learn_when_due(&self, released: &Reading, ending: Ending) {
-        if self.call.slot.is_some()
-            && ending == Ending::Finished
-            && let Some(due) = next_run::due(&released.record, released.now)
-        {
-            self.engine.memory().learn(&self.call, released, Instant::now());
-            _ = self.call.due_after_success.set(released.wake(due));
-        }
+    fn next_due(&self, released: &Reading) -> Option<ComeBack> {
+        self.call.caller.comes_back().then_some(())?;
+        self.engine.memory().learn(&self.call, released);
+        Some(ComeBack::when_due(released.wake(next_run::due(&released.record, released.now)?)))
     }
 }
 

@@ -1,13 +1,16 @@
-//! Where work runs that must go on when its caller is blocked or gone.
+//! Where work runs that must go on when its caller is blocked or gone: on the library's one thread.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::{io, thread};
 
-use tokio::runtime::Handle;
-use tokio::time::Instant;
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout_at};
 
-use super::background::{Background, Postponed};
 use crate::error::Error;
 use crate::store::server::BoxFuture;
+use crate::{lock, telemetry};
 
 pub(crate) type Task = BoxFuture<'static, ()>;
 
@@ -36,7 +39,7 @@ impl Executor {
 
     pub fn spawn(&self, task: Task) {
         match self {
-            Self::Thread(background) => background.spawn(task),
+            Self::Thread(background) => _ = background.runtime.spawn(task),
             Self::Callers(spawn) => spawn(task),
         }
     }
@@ -59,5 +62,108 @@ impl Executor {
                 None
             }
         }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Background {
+    runtime: Handle,
+    agenda: Arc<Agenda>,
+}
+
+/// Tasks that wait for their start. Most runs end before their first renewal, and waking this
+/// thread for each of them would cost more than a round trip to the store.
+#[derive(Default)]
+struct Agenda {
+    entries: Mutex<Entries>,
+    moved_up: Notify,
+}
+
+#[derive(Default)]
+struct Entries {
+    tasks: BTreeMap<(Instant, u64), Task>,
+    added: u64,
+    /// When the thread will next look, without being told to.
+    alarm: Option<Instant>,
+}
+
+/// Dropping this discards its task, unless that has started.
+pub(crate) struct Postponed {
+    agenda: Arc<Agenda>,
+    slot: (Instant, u64),
+}
+
+impl Background {
+    /// The process's thread, started on first use.
+    fn shared() -> io::Result<Self> {
+        static SHARED: Mutex<Option<Background>> = Mutex::new(None);
+        let mut shared = lock(&SHARED);
+        match &*shared {
+            Some(background) => Ok(background.clone()),
+            None => Ok(shared.insert(Self::start()?).clone()),
+        }
+    }
+
+    fn start() -> io::Result<Self> {
+        // The thread builds the runtime, because dropping one in async code panics, and a failed
+        // spawn would do just that.
+        let (sender, receiver) = std::sync::mpsc::channel();
+        thread::Builder::new().name("elect".into()).spawn(move || {
+            telemetry::never_block_this_thread();
+            match Builder::new_current_thread().enable_all().build() {
+                Ok(runtime) => {
+                    let agenda = Arc::<Agenda>::default();
+                    _ = sender.send(Ok(Self {
+                        runtime: runtime.handle().clone(),
+                        agenda: agenda.clone(),
+                    }));
+                    runtime.block_on(agenda.serve());
+                }
+                Err(error) => _ = sender.send(Err(error)),
+            }
+        })?;
+        receiver.recv().map_err(io::Error::other)?
+    }
+
+    fn spawn_at(&self, start: Instant, task: Task) -> Postponed {
+        let mut entries = lock(&self.agenda.entries);
+        entries.added += 1;
+        let slot = (start, entries.added);
+        entries.tasks.insert(slot, task);
+        if entries.alarm.is_none_or(|alarm| start < alarm) {
+            entries.alarm = Some(start);
+            self.agenda.moved_up.notify_one();
+        }
+        Postponed { agenda: self.agenda.clone(), slot }
+    }
+}
+
+impl Agenda {
+    async fn serve(&self) {
+        loop {
+            match self.start_due_tasks(Instant::now()) {
+                Some(alarm) => _ = timeout_at(alarm, self.moved_up.notified()).await,
+                None => self.moved_up.notified().await,
+            }
+        }
+    }
+
+    fn start_due_tasks(&self, now: Instant) -> Option<Instant> {
+        let mut entries = lock(&self.entries);
+        while let Some(due) = entries.tasks.first_entry().filter(|first| first.key().0 <= now) {
+            tokio::spawn(due.remove());
+        }
+        // An alarm stays set when its task is discarded, so that the next task need not wake us.
+        let first = entries.tasks.first_key_value().map(|((start, _), _)| *start);
+        entries.alarm = entries.alarm.filter(|alarm| *alarm > now).or(first);
+        entries.alarm
+    }
+}
+
+impl Drop for Postponed {
+    fn drop(&mut self) {
+        let task = lock(&self.agenda.entries).tasks.remove(&self.slot);
+        // Outside the lock, as it may own the last handle to a store.
+        drop(task);
     }
 }

@@ -1,20 +1,20 @@
 //! What a node keeps in mind between calls.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::call::Call;
-use super::reading::Reading;
-use super::recent::Recent;
-use crate::record::ending::Ending;
-use crate::record::kind;
+use super::Call;
+use crate::client::request::Reading;
 use crate::record::time::{Micros, micros};
-use crate::rules::claim::OwnRuns;
-use crate::rules::recover::{Seen, SeenTicks};
-use crate::rules::retention;
+use crate::record::win::Ending;
+use crate::rules::claim::{Caller, OwnRuns};
+use crate::rules::recover::{self, Seen, SeenTicks};
+
+/// How many keys one generation of a [`Recent`] holds. It fills a hash table of 2^16 slots exactly.
+const GENERATION: usize = 57_344;
 
 #[derive(Debug)]
 pub(super) struct NodeMemory {
@@ -29,7 +29,7 @@ pub(super) struct NodeMemory {
     /// For each record, the run that a call of this node makes or stands by for, and that call.
     watched: HashMap<String, (u64, u64)>,
     /// When each warning was last given, for each key's template.
-    warned: HashMap<(&'static str, Warning), Instant>,
+    warned: Recent<Option<Instant>>,
 }
 
 /// What every call may find again, and so is not logged each time.
@@ -39,6 +39,7 @@ pub(super) enum Warning {
     Inherited,
     Clock,
     Conflict,
+    Starvation,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -59,36 +60,35 @@ impl NodeMemory {
             ticks: Recent::default(),
             own_runs: Recent::default(),
             watched: HashMap::new(),
-            warned: HashMap::new(),
+            warned: Recent::default(),
         }
     }
 
     pub fn seen(&mut self, call: &Call, now: Instant) -> Seen {
         let now = micros(now - self.began);
-        let is_recent = |sighting: &Sighting| {
-            let ago = Duration::from_micros(now.saturating_sub(sighting.at));
-            retention::must_still_exist(ago, call.retention)
+        let is_recent = |it: &Sighting| {
+            must_still_exist(Duration::from_micros(now.saturating_sub(it.at)), call.retention)
         };
         let Some(sighting) = self.sightings(call).get(&call.name).filter(is_recent) else {
             return Seen::default();
         };
-        let ticks = kind::calendar(&call.options).and_then(|calendar| {
+        let ticks = call.options.calendar().and_then(|calendar| {
             let (seen_under, ticks) = self.ticks.get(&call.name)?;
-            (seen_under == hash(calendar)).then_some(ticks)
+            (seen_under == hash(calendar.as_str())).then_some(ticks)
         });
         Seen { fence: sighting.fence, ticks }
     }
 
-    pub fn learn(&mut self, call: &Call, reading: &Reading, now: Instant) {
-        let record = &reading.record;
+    pub fn learn(&mut self, call: &Call, reading: &Reading) {
+        let (record, now) = (&reading.record, Instant::now());
         if self.seen(call, now).is_ahead_of(record) {
             return;
         }
         let called = micros(now - self.began);
         // A scheduler sleeps until the record's next deadline, which may be beyond `retention`.
-        let asleep = match call.slot {
-            Some(_) => retention::expiry(record, Duration::ZERO, reading.now) - reading.now,
-            None => 0,
+        let asleep = match call.caller {
+            Caller::Scheduler => recover::expiry(record, 0, reading.now) - reading.now,
+            _ => 0,
         };
         let sighting = Sighting { fence: record.fence, at: called + asleep, called };
         remember(self.sightings(call), call, sighting);
@@ -150,12 +150,14 @@ impl NodeMemory {
     }
 
     /// True once for each job, or once a minute for what an operator can mend with no deploy.
-    pub fn may_warn(&mut self, call: &Call, warning: Warning, now: Instant) -> bool {
+    pub fn may_warn(&mut self, label: &str, warning: Warning) -> bool {
+        let now = Instant::now();
         let is_repeated = matches!(warning, Warning::Clock | Warning::Conflict);
-        let last = self.warned.get(&(call.label, warning));
-        let may = last.is_none_or(|last| is_repeated && now - *last >= Duration::from_secs(60));
+        let last = self.warned.get((label, warning));
+        let may =
+            last.flatten().is_none_or(|last| is_repeated && now - last >= Duration::from_secs(60));
         if may {
-            self.warned.insert((call.label, warning), now);
+            self.warned.insert((label, warning), Some(now));
         }
         may
     }
@@ -165,14 +167,66 @@ impl NodeMemory {
     }
 }
 
+/// A record that expires lasts at least `retention` after a call has met it. Forgetting it well
+/// before then keeps an expiry from passing for a loss.
+pub(crate) fn must_still_exist(seen_ago: Duration, retention: Option<Duration>) -> bool {
+    retention.is_none_or(|retention| seen_ago < retention / 2)
+}
+
 /// What a scheduler's entry has seen is kept, however many other keys are called while it sleeps.
 fn remember<V: Clone>(recent: &mut Recent<V>, call: &Call, value: V) {
-    match call.slot {
-        Some(_) => recent.keep(&call.name, value),
-        None => recent.insert(&call.name, value),
+    match call.caller {
+        Caller::Scheduler => recent.keep(&call.name, value),
+        _ => recent.insert(&call.name, value),
     }
 }
 
 fn hash(calendar: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(calendar)
+}
+
+/// A bounded map. When the young generation is full, the old one is forgotten.
+#[derive(Debug, Default)]
+pub(crate) struct Recent<V> {
+    /// Keys are kept as hashes, since each may be 4 KiB long.
+    hasher: RandomState,
+    young: HashMap<u64, V>,
+    old: HashMap<u64, V>,
+    /// These belong to no generation.
+    kept: HashMap<u64, V>,
+}
+
+impl<V: Clone> Recent<V> {
+    pub fn get(&self, key: impl Hash) -> Option<V> {
+        let hash = self.hasher.hash_one(key);
+        [&self.kept, &self.young, &self.old].into_iter().find_map(|map| map.get(&hash)).cloned()
+    }
+
+    pub fn insert(&mut self, key: impl Hash, value: V) {
+        let hash = self.hasher.hash_one(key);
+        match self.kept.get_mut(&hash) {
+            Some(kept) => *kept = value,
+            None => self.insert_young(hash, value),
+        }
+    }
+
+    /// Inserts a value that is not forgotten until [`stop_keeping`](Self::stop_keeping).
+    pub fn keep(&mut self, key: impl Hash, value: V) {
+        self.kept.insert(self.hasher.hash_one(key), value);
+    }
+
+    pub fn stop_keeping(&mut self, key: impl Hash) {
+        let hash = self.hasher.hash_one(key);
+        if let Some(value) = self.kept.remove(&hash) {
+            self.insert_young(hash, value);
+        }
+    }
+
+    fn insert_young(&mut self, hash: u64, value: V) {
+        if self.young.len() == GENERATION {
+            std::mem::swap(&mut self.young, &mut self.old);
+            self.young.clear();
+        }
+        self.young.insert(hash, value);
+    }
 }

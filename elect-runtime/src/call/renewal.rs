@@ -5,13 +5,12 @@ use std::sync::{Arc, Mutex};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::background::Postponed;
-use super::call::Call;
-use super::client::Client;
-use super::reading::Reading;
-use super::request::{Decided, Lane};
+use super::Call;
+use super::engine::Engine;
+use super::executor::Postponed;
 use super::run::Run;
-use super::shared::Engine;
+use crate::client::Client;
+use crate::client::request::{Lane, Reading};
 use crate::error::StoreError;
 use crate::rules::holder::{self, Renewal};
 use crate::rules::recover::Held;
@@ -23,11 +22,11 @@ const TOO_LATE: &str = "it was not renewed in time: this process was paused or h
 
 /// Dropping this stops the task.
 pub(super) struct Renewer {
-    task: Arc<Task>,
+    task: Arc<Keeper>,
     _postponed: Option<Postponed>,
 }
 
-struct Task {
+struct Keeper {
     client: Arc<Client>,
     call: Arc<Call>,
     run: Run,
@@ -50,7 +49,7 @@ impl Renewer {
             let first_renewal = course.lease.next_step();
             course.times_out.map_or(first_renewal, |limit| limit.min(first_renewal))
         };
-        let task = Arc::new(Task {
+        let task = Arc::new(Keeper {
             client: engine.client.clone(),
             call: call.clone(),
             run: run.clone(),
@@ -73,7 +72,7 @@ impl Drop for Renewer {
     }
 }
 
-impl Task {
+impl Keeper {
     async fn tend(self: Arc<Self>) {
         // A timed-out body may be blocking its thread, so it keeps its lease until it is dropped.
         let both = async { tokio::join!(self.keep_lease(), self.enforce_timeout()) };
@@ -125,12 +124,11 @@ impl Task {
     async fn renew(&self) -> Result<(Renewal, Instant), StoreError> {
         *lock(&self.in_hand) = None;
         let renew = |record: &mut _, at: &Reading| {
-            let checkpoint = self.run.latest_checkpoint();
-            let renewal = holder::renew(record, &self.held, checkpoint.as_deref(), at.now);
-            Decided { value: renewal, grants_lease: renewal == Renewal::Granted }
+            holder::renew(record, &self.held, self.run.latest_checkpoint().as_deref(), at.now)
         };
-        let settled = self.client.update(&mut self.call.request(Lane::Background), renew).await?;
-        Ok((settled.value, settled.asked))
+        let (renewal, reading) =
+            self.client.update(&mut self.call.request(Lane::Background), renew).await?;
+        Ok((renewal, reading.decided))
     }
 
     async fn enforce_timeout(&self) {

@@ -5,13 +5,12 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::course::{Course, error_line};
 use crate::error::Error;
 use crate::lock;
-use crate::record::ending::Ending;
-use crate::record::record::Record;
+use crate::record::Record;
 use crate::record::time::{Micros, system_time};
-use crate::record::win::Win;
-use crate::timing::course::{Course, error_line};
+use crate::record::win::{Ending, Win};
 
 const MAX_CHECKPOINT_BYTES: usize = 4096;
 
@@ -90,7 +89,7 @@ impl Run {
             key: key.to_owned(),
             fence: win.fence,
             tick: win.tick,
-            attempt: win.attempt,
+            attempt: win.attempt(),
             last_success: record.tally.last_success,
             last_checkpoint: checkpoint.map(|checkpoint| checkpoint.text.as_str().into()),
             checkpoint: Mutex::default(),

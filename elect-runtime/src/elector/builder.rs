@@ -1,18 +1,24 @@
+//! Sets a node up, from code and from the environment.
+
+use std::env::{self, VarError};
 use std::fmt;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use super::environment::{self, variable};
-use super::handle::Elector;
+use super::Elector;
+use crate::call::engine::{Engine, Settings};
 use crate::call::executor::Executor;
-use crate::call::shared::{Engine, Settings};
+use crate::call::rig::Rig;
 use crate::error::Error;
 use crate::record::node::Node;
-use crate::store::Store;
 use crate::store::login::{Callback, Credentials};
 use crate::store::shared::SharedStore;
+use crate::store::{MemoryStore, RedisStore, Store};
+use crate::telemetry;
 
+const URL_VARIABLE: &str = "ELECT_URL";
+const REDIS_URL_VARIABLE: &str = "ELECT_REDIS_URL";
 const NAMESPACE_VARIABLE: &str = "ELECT_NAMESPACE";
 const NODE_NAME_VARIABLE: &str = "ELECT_NODE_NAME";
 
@@ -44,6 +50,7 @@ pub struct Builder {
     replica_acks: usize,
     omit_error_text: bool,
     pub(crate) executor: Option<Executor>,
+    pub(crate) rig: Option<Arc<Rig>>,
 }
 
 #[derive(Default)]
@@ -183,15 +190,15 @@ impl Builder {
         if let (Executor::Thread(_), Some(server)) = (&executor, store.server()) {
             executor.spawn(Box::pin(async move { server.renew_from_this_runtime() }));
         }
-        Ok(Elector(Arc::new(Engine::new(store, executor, settings))))
+        Ok(Elector(Arc::new(Engine::new(store, executor, settings, self.rig))))
     }
 }
 
 impl Source {
     fn open(self, credentials: Option<Callback>) -> Result<SharedStore, Error> {
         let store = match self {
-            Self::Environment => environment::store(credentials.is_some())?,
-            Self::Url(url) => environment::store_at(&url, credentials.is_some())?,
+            Self::Environment => store_from_env(credentials.is_some())?,
+            Self::Url(url) => store_at(&url, credentials.is_some())?,
             Self::Store(store) => store,
         };
         let Some(callback) = credentials else { return Ok(store) };
@@ -222,7 +229,7 @@ fn namespace(given: Option<String>) -> Result<String, Error> {
     elect_grammar::key::check_name(&what, &namespace).map_err(Error::config)?;
     // Not refused, since a whole fleet may have been given the quotes, as by Docker's `--env-file`.
     if namespace.starts_with(['"', '\'']) {
-        crate::telemetry::warning(format_args!(
+        telemetry::warning(format_args!(
             "the {what} is `{namespace}`, quotes and all, so it shares no jobs with the one without them: \
              remove the quotes, unless every node has them"
         ));
@@ -242,4 +249,73 @@ fn node_name(given: Option<String>) -> Result<String, Error> {
         )));
     }
     Ok(name)
+}
+
+static PROCESS_MEMORY: LazyLock<MemoryStore> = LazyLock::new(|| {
+    telemetry::warning(format_args!(
+        "memory:// keeps elections inside this process, so every process runs every job: use it only for local work"
+    ));
+    MemoryStore::new()
+});
+
+fn store_from_env(expects_callback: bool) -> Result<SharedStore, Error> {
+    let (name, url) = match (variable(URL_VARIABLE)?, variable(REDIS_URL_VARIABLE)?) {
+        (Some(url), Some(other)) if url != other => {
+            return Err(Error::config(format!(
+                "{URL_VARIABLE} and {REDIS_URL_VARIABLE} are both set, and differ: unset one"
+            )));
+        }
+        (Some(url), _) => (URL_VARIABLE, url),
+        (None, Some(url)) => (REDIS_URL_VARIABLE, url),
+        (None, None) => {
+            return Err(Error::config(format!(
+                "{URL_VARIABLE} or {REDIS_URL_VARIABLE} is not set: set one to the store that all nodes share, \
+                 such as redis://host:6379 or postgres://user:password@host/database"
+            )));
+        }
+    };
+    store_at(&url, expects_callback).map_err(|error| match error {
+        Error::Config { reason } => Error::config(format!("{name}: {reason}")),
+        other => other,
+    })
+}
+
+fn store_at(url: &str, expects_callback: bool) -> Result<SharedStore, Error> {
+    let url = url.trim();
+    if url.starts_with(['"', '\'', '`']) {
+        return Err(Error::config(
+            "the URL is in quotes: remove them, as files such as Docker's --env-file keep them in the value",
+        ));
+    }
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    match scheme.to_ascii_lowercase().as_str() {
+        "memory" if rest.is_empty() => Ok(Arc::new(PROCESS_MEMORY.clone())),
+        "memory" => Err(Error::config("the URL memory:// takes nothing after its scheme")),
+        #[cfg(feature = "postgres")]
+        _ if is_meant_for_postgres(url) => Ok(Arc::new(crate::PostgresStore::new(url)?)),
+        #[cfg(not(feature = "postgres"))]
+        _ if is_meant_for_postgres(url) => {
+            Err(Error::config("the URL needs the cargo feature `postgres` of elect-runtime"))
+        }
+        _ => Ok(Arc::new(RedisStore::open(url, expects_callback)?)),
+    }
+}
+
+/// Also in other clients' spellings, such as `jdbc:postgresql://` and `host=db dbname=app`, so that
+/// the error is about PostgreSQL.
+fn is_meant_for_postgres(url: &str) -> bool {
+    let url = url.to_ascii_lowercase();
+    match url.split_once("://") {
+        Some((scheme, _)) => scheme == "pg" || scheme.contains("postg") || scheme.contains("pgsql"),
+        None => ["postg", "pgsql:", "host=", "dbname="].iter().any(|word| url.contains(word)),
+    }
+}
+
+/// A blank variable counts as unset, since that is what deployment templates leave behind.
+fn variable(name: &str) -> Result<Option<String>, Error> {
+    match env::var(name) {
+        Ok(value) => Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty())),
+        Err(VarError::NotPresent) => Ok(None),
+        Err(VarError::NotUnicode(_)) => Err(Error::config(format!("{name} is not valid UTF-8"))),
+    }
 }

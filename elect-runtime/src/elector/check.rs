@@ -6,17 +6,16 @@ use futures_util::future::{join_all, try_join_all};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::handle::Elector;
-use super::operate::{is_worth_repeating, request};
-use crate::call::client::Client;
-use crate::call::patience::within;
-use crate::call::reading::Reading;
+use super::Elector;
+use crate::client::Client;
+use crate::client::request::{Lane, PATIENCE, Reading, Request};
+use crate::client::retry::within;
 use crate::error::{Cause, Error, StoreError};
-use crate::format::fields::FORMAT;
+use crate::record::Record;
 use crate::record::time::micros;
 use crate::store::server::{Finding, Level};
-use crate::store::{Expiry, Fields, Swap, Swapped};
-use crate::telemetry;
+use crate::store::{Expiry, Swap, Swapped};
+use crate::{format, telemetry};
 
 /// No election waits longer for an answer, whatever its `ttl`.
 pub(crate) const TOO_SLOW: Duration = Duration::from_secs(1);
@@ -51,9 +50,7 @@ impl Elector {
         let (client, prefix) = (self.0.client.clone(), self.unused_name());
         read(&client, &prefix).await?;
         let names = match client.store.server() {
-            Some(server) => {
-                client.answer(request("").patience, server.trial_names(&prefix)).await?
-            }
+            Some(server) => client.answer(PATIENCE, server.trial_names(&prefix)).await?,
             None => vec![prefix],
         };
         try_join_all(names.iter().map(|name| read(&client, name))).await?;
@@ -86,55 +83,35 @@ impl Elector {
     pub(crate) async fn examine(&self) -> Vec<Finding> {
         let Client { store, replica_acks, .. } = &*self.0.client;
         let Some(server) = store.server() else { return Vec::new() };
-        within(request("").patience, server.examine(*replica_acks)).await.unwrap_or_default()
+        within(PATIENCE, server.examine(*replica_acks)).await.unwrap_or_default()
     }
 }
 
-/// Tries twice, as an idle connection may have gone stale.
 async fn read(client: &Client, name: &str) -> Result<Reading, StoreError> {
-    let mut request = request(name);
-    let mut read = client.read(&mut request).await;
-    if is_worth_repeating(&read, &request) {
-        read = client.read(&mut request).await;
-    }
-    read
+    client.read(&mut Request::new(name, Lane::Operator)).await
 }
 
 /// Makes a record, keeps it for ever, and lets it expire.
 async fn trial(client: &Client, name: &str) -> Result<(), StoreError> {
-    let patience = request(name).patience;
     let Reading { mut now, mut version, .. } = read(client, name).await.map_err(|error| {
         let reason = format!("cannot open the connection for renewals: {error}");
         StoreError::new(error.cause, reason)
     })?;
-    let steps = [
-        (Expiry::At(now + micros(patience) * 4), client.replica_acks),
-        (Expiry::Never, 0),
-        (Expiry::At(0), 0),
-    ];
-    for (step, (expiry, replicas)) in steps.into_iter().enumerate() {
-        let changes =
-            Fields::from_iter([(FORMAT, "1".to_owned()), ("stamp", (step + 1).to_string())]);
-        let deadline = now + micros(patience);
-        let swap = Swap {
-            name,
-            version: version.as_deref(),
-            deadline,
-            changes: &changes,
-            expiry,
-            replicas,
+    let changes = &format::with_state(&Record::default());
+    let soon = Expiry::At(now + micros(PATIENCE) * 4);
+    for (expiry, replicas) in [(soon, client.replica_acks), (Expiry::Never, 0), (Expiry::At(0), 0)]
+    {
+        let deadline = now + micros(PATIENCE);
+        let swap = Swap { name, version: version.as_deref(), deadline, changes, expiry, replicas };
+        let Swapped::Written { now: written, version: new } =
+            client.answer(PATIENCE, client.store.swap(&swap)).await?
+        else {
+            return Err(StoreError::new(
+                Cause::Unsupported,
+                "the store refused a swap that it must take",
+            ));
         };
-        match client.answer(patience, client.store.swap(&swap)).await? {
-            Swapped::Written { now: written, version: new } => {
-                (now, version) = (written, Some(new));
-            }
-            _ => {
-                return Err(StoreError::new(
-                    Cause::Unsupported,
-                    "the store refused a swap that it must take",
-                ));
-            }
-        }
+        (now, version) = (written, Some(new));
     }
     Ok(())
 }

@@ -1,35 +1,26 @@
 //! What an operator can see and do.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::SystemTime;
 
 use elect_grammar::key;
+use tokio::time::Instant;
 
-use super::handle::Elector;
-use crate::call::reading::Reading;
-use crate::call::request::{Lane, Lifetime, Request};
-use crate::error::{Cause, Error, StoreError};
-use crate::orders;
-use crate::record::record::Record;
-use crate::record::time::Micros;
+use super::Elector;
+use crate::client::request::{Lane, Lifetime, Reading, Request};
+use crate::error::{Cause, Error};
+use crate::format::Stored;
+use crate::record::time::{Micros, store_time};
+use crate::record::{Record, Writing};
 use crate::rules::claim::Event;
+use crate::rules::orders;
 use crate::status::{RunRecord, Status};
 use crate::telemetry::Subject;
 
-/// How long an operator's request waits for its answer.
-const PATIENCE: Duration = Duration::from_secs(3);
-
-pub(super) fn request(name: &str) -> Request<'_> {
-    Request {
-        waits_to_connect: true,
-        ..Request::new(name, Lifetime::Unknown, Lane::Holder, PATIENCE)
-    }
-}
-
-/// Whether to ask once more, as an idle connection may have gone stale.
-pub(super) fn is_worth_repeating<T>(answer: &Result<T, StoreError>, request: &Request<'_>) -> bool {
-    answer.as_ref().is_err_and(|error| !error.cause.is_lasting()) && !request.trace.may_have_written
-}
+const OLD_RUN: &str = "a node of an older release is running it, and could not end that run in a \
+    converted record: wait, or give the order with that release's command";
+const OLD_FORMAT: &str = "its record is in format 1, and an order would convert it, so that nodes of older \
+    releases could not run the job: wait until an upgraded node has called it, or add --force";
 
 /// A user who may read no record must not be given a list in which nothing looks overdue.
 fn unless_all_refused(jobs: Vec<Status>) -> Result<Vec<Status>, Error> {
@@ -55,7 +46,7 @@ impl Elector {
     ///
     /// The key is not valid, or the store is out of reach.
     pub async fn status(&self, key: &str) -> Result<Status, Error> {
-        let (reading, ()) = self.operate(key, Lifetime::Unknown, |_, _| ()).await?;
+        let ((), reading) = self.operate(key, Lifetime::Unknown, |_, _| ()).await?;
         Ok(Status::new(key, *reading.record, reading.now))
     }
 
@@ -91,21 +82,17 @@ impl Elector {
             key::check_finished(prefix).map_err(Error::invalid_job)?;
         }
         let (namespace, start) = (self.0.name(""), self.0.name(prefix));
-        let (mut jobs, mut cursor, mut request) = (BTreeMap::new(), None, request(&start));
+        let (mut jobs, mut cursor) = (BTreeMap::new(), None);
         loop {
-            let mut page = self.0.client.list(&mut request, cursor.as_deref()).await;
-            if is_worth_repeating(&page, &request) {
-                page = self.0.client.list(&mut request, cursor.as_deref()).await;
-            }
-            let page = page?;
+            let page = self.0.client.list(&start, cursor.as_deref()).await?;
             for (name, snapshot) in page.records {
                 let Some(key) = name.strip_prefix(&namespace) else { continue };
-                let asked = tokio::time::Instant::now();
-                let status = match snapshot.and_then(|it| Reading::new(&name, it, false, asked)) {
-                    Ok(reading) if !reading.record.is_a_job() => continue,
-                    Ok(reading) => Status::new(key, *reading.record, reading.now),
-                    Err(error) => Status::unreadable(key, error.into()),
-                };
+                let status =
+                    match snapshot.and_then(|it| Reading::new(&name, it, false, Instant::now())) {
+                        Ok(reading) if !reading.record.is_a_job() => continue,
+                        Ok(reading) => Status::new(key, *reading.record, reading.now),
+                        Err(error) => Status::unreadable(key, error.into()),
+                    };
                 jobs.insert(name, status);
             }
             cursor = page.next;
@@ -138,7 +125,8 @@ impl Elector {
     ///
     /// # Errors
     ///
-    /// [`Error::UnknownJob`] if the key has no record, or those of [`status`](Self::status).
+    /// [`Error::UnknownJob`] if the key has no record, [`Error::Refused`] if no node of this release has
+    /// yet converted it from format 1, or those of [`status`](Self::status).
     pub async fn pause(&self, key: &str) -> Result<(), Error> {
         self.order(key, orders::pause).await
     }
@@ -150,7 +138,9 @@ impl Elector {
     /// Those of `pause`, and [`Error::Config`] for a `cron` job if that feature is off.
     pub async fn resume(&self, key: &str) -> Result<(), Error> {
         match self.try_order(key, Lifetime::Unknown, orders::resume).await {
-            Err(Error::Refused { reason, .. }) => Err(Error::config(reason)),
+            Err(Error::Refused { reason, .. }) if reason == orders::NO_CALENDAR => {
+                Err(Error::config(reason))
+            }
             resumed => resumed,
         }
     }
@@ -196,6 +186,117 @@ impl Elector {
         self.order(key, revoke).await
     }
 
+    /// Runs a past tick of a `cron` job, with the job's `attempts`. The schedule does not move.
+    ///
+    /// Up to 100 such ticks can wait. They run oldest first, behind any tick that is owed or waits for
+    /// its next attempt, and not in a pause.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), elect_runtime::Error> {
+    /// use std::time::{Duration, SystemTime};
+    ///
+    /// let day = Duration::from_secs(24 * 3600);
+    /// let midnight = SystemTime::UNIX_EPOCH + day * 20_000;
+    /// let elect = elect_runtime::testing::isolate_at(midnight);
+    /// let (elector, job) = (elect.elector(), elect_runtime::Job::new("invoice").cron("@daily"));
+    /// let tick = || async { elect_runtime::current().and_then(|run| run.tick()) };
+    /// elector.run(&job, tick()).await?;
+    ///
+    /// elector.trigger_tick("invoice", midnight - day * 4).await?;
+    /// assert_eq!(elector.run(&job, tick()).await?.ran(), Some(Some(midnight - day * 4)));
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] if the time is not one of the job's ticks, has not come, is still owed or is
+    /// running, or if too many ticks wait. Otherwise those of [`pause`](Self::pause).
+    pub async fn trigger_tick(&self, key: &str, tick: SystemTime) -> Result<(), Error> {
+        self.repair(key, |record, now| orders::trigger_tick(record, store_time(tick), now)).await
+    }
+
+    /// Like [`trigger_tick`](Self::trigger_tick), for each tick that is [missed](crate::Status::missed).
+    /// It leaves out those that were dismissed or [may have run](crate::MissReason::Unrecorded), and
+    /// gives how many now wait.
+    ///
+    /// # Errors
+    ///
+    /// Those of `trigger_tick`.
+    pub async fn trigger_missed(&self, key: &str) -> Result<usize, Error> {
+        self.repair(key, orders::trigger_missed).await
+    }
+
+    /// Accepts a job's failures and missed ticks so far. They stay on show, and are no longer faults.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), elect_runtime::Error> {
+    /// # let elector = elect_runtime::testing::isolate().elector();
+    /// use elect_runtime::{Health, Job};
+    ///
+    /// _ = elector.try_run(&Job::new("report"), async { std::fs::read("/no/such/file") }).await;
+    /// elector.dismiss("report").await?;
+    /// assert_eq!(elector.status("report").await?.health(Health::DEFAULT_GRACE), Health::Ok);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of [`pause`](Self::pause).
+    pub async fn dismiss(&self, key: &str) -> Result<(), Error> {
+        self.repair(key, |record, _| {
+            orders::dismiss(record);
+            Ok(())
+        })
+        .await
+    }
+
+    /// Drops a job's schedule, history and orders, and takes it off the [`list`](Self::list). A marker
+    /// stays for this elector's [`retention`](crate::Builder::retention), so that no node puts the job back.
+    ///
+    /// A job that is still called starts afresh, and owes no tick from before. So a `once` job **runs
+    /// again**. This also repairs a record that is [ahead](crate::Health::Ahead).
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> Result<(), elect_runtime::Error> {
+    /// # let elector = elect_runtime::testing::isolate().elector();
+    /// elector.run(&elect_runtime::Job::new("old-report"), async {}).await?;
+    /// elector.forget("old-report").await?;
+    /// assert!(elector.list().await?.is_empty());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Refused`] during a run. Otherwise those of [`pause`](Self::pause).
+    pub async fn forget(&self, key: &str) -> Result<(), Error> {
+        self.leave_marker(key, false).await
+    }
+
+    /// Like [`forget`](Self::forget), and also overrides a lease that lies further ahead than any node
+    /// could have asked for, as after a jump of the store's clock. No run starts for `ttl`, in case that
+    /// lease's node is alive.
+    ///
+    /// # Errors
+    ///
+    /// Those of `forget`.
+    pub async fn force_forget(&self, key: &str) -> Result<(), Error> {
+        self.convert(key).await?;
+        self.leave_marker(key, true).await
+    }
+
+    /// Converts a record of format 1, so that it takes orders.
+    pub(crate) async fn convert(&self, key: &str) -> Result<(), Error> {
+        let convert = |record: &mut Record, at: &Reading| {
+            if at.stored == Stored::Format1 && record.is_a_job() {
+                record.writing = Writing::Always;
+            }
+        };
+        self.operate(key, Lifetime::Unknown, convert).await.map(drop)
+    }
+
     async fn order<T>(
         &self,
         key: &str,
@@ -204,53 +305,69 @@ impl Elector {
         self.try_order(key, Lifetime::Unknown, |record, now, _| Ok(rule(record, now))).await
     }
 
+    /// For a rule that needs the record as the next call will find it.
+    async fn repair<T>(
+        &self,
+        key: &str,
+        rule: impl Fn(&mut Record, Micros) -> Result<T, String>,
+    ) -> Result<T, Error> {
+        let refreshed = |record: &mut Record, now, events: &mut _| {
+            orders::refresh(record, now, events);
+            rule(record, now)
+        };
+        self.try_order(key, Lifetime::Unknown, refreshed).await
+    }
+
+    async fn leave_marker(&self, key: &str, force: bool) -> Result<(), Error> {
+        let lifetime = Lifetime::Retention(self.0.settings.retention);
+        self.try_order(key, lifetime, |record, now, _| orders::forget(record, force, now)).await
+    }
+
     /// If `rule` gives a reason to refuse, nothing is written.
-    pub(super) async fn try_order<T>(
+    async fn try_order<T>(
         &self,
         key: &str,
         lifetime: Lifetime,
         mut rule: impl FnMut(&mut Record, Micros, &mut Vec<Event>) -> Result<T, String>,
     ) -> Result<T, Error> {
-        let apply = |record: &mut Record, now| {
+        let apply = |record: &mut Record, at: &Reading| {
             if !record.is_a_job() {
                 return Err(Error::unknown_job(key, self.namespace()));
             }
+            if at.stored == Stored::Format1 {
+                return Err(Error::refused(
+                    key,
+                    record.running(at.now).map_or(OLD_FORMAT, |_| OLD_RUN),
+                ));
+            }
             let (mut changed, mut events) = (record.clone(), Vec::new());
             let value =
-                rule(&mut changed, now, &mut events).map_err(|why| Error::refused(key, why))?;
+                rule(&mut changed, at.now, &mut events).map_err(|why| Error::refused(key, why))?;
             *record = changed;
             Ok((value, events))
         };
-        let (value, events) = self.operate(key, lifetime, apply).await?.1?;
+        let (value, events) = self.operate(key, lifetime, apply).await?.0?;
         for event in events {
             if let Event::Dropped(ticks) = event {
                 // An operator does not know the key's template.
                 Subject { key, label: "{key}", node: self.node() }.dropped(&ticks);
             }
         }
-        self.ring(key).await;
-        Ok(value)
-    }
-
-    /// Tells schedulers, which sleep until a job is due, that its record has changed.
-    async fn ring(&self, key: &str) {
+        // Schedulers sleep until a job is due, and must hear that its record has changed.
         self.0.bell.ring([key.to_owned()]).await;
+        Ok(value)
     }
 
     async fn operate<T>(
         &self,
         key: &str,
         lifetime: Lifetime,
-        mut rule: impl FnMut(&mut Record, Micros) -> T,
-    ) -> Result<(Reading, T), Error> {
+        rule: impl FnMut(&mut Record, &Reading) -> T,
+    ) -> Result<(T, Reading), Error> {
         key::check_finished(key).map_err(Error::invalid_job)?;
         let name = self.0.name(key);
-        let mut request = Request { history: true, lifetime, ..request(&name) };
-        let mut decide = |record: &mut Record, at: &Reading| rule(record, at.now).into();
-        let mut settled = self.0.client.update::<T>(&mut request, &mut decide).await;
-        if is_worth_repeating(&settled, &request) {
-            settled = self.0.client.update(&mut request, &mut decide).await;
-        }
-        Ok(settled.map(|settled| (settled.reading, settled.value))?)
+        let mut request =
+            Request { history: true, lifetime, ..Request::new(&name, Lane::Operator) };
+        Ok(self.0.client.update(&mut request, rule).await?)
     }
 }

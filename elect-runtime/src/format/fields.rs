@@ -6,34 +6,33 @@ use std::sync::LazyLock;
 /// How many earlier wins a record keeps.
 pub(crate) const HISTORY: usize = 20;
 
-/// A note has its place in the history from the start, so the latest win needs one too.
-pub(crate) const NOTES: usize = HISTORY + 1;
-
 /// The field that every record has, with the format's version. The first swap always sets it.
 pub(crate) const FORMAT: &str = "v";
 
 /// What an election reads.
-pub(crate) const HEAD: [&str; 21] = [
+pub(crate) const HEAD: [&str; 4] = [FORMAT, "fence", "state", "checkpoint"];
+
+/// What a list shows of the history.
+pub(crate) const SUCCESS: &str = "success";
+
+/// The rest of the history.
+pub(crate) static RING: LazyLock<Vec<String>> =
+    LazyLock::new(|| (0..HISTORY).map(|slot| format!("past:{slot}")).collect());
+
+/// What an election read in format 1. On Redis, the values of the first twelve were the version.
+pub(crate) const HEAD_1: [&str; 21] = [
     FORMAT, "fence", "hold", "vote", "win", "lease", "due", "period", "state", "plan", "orders",
     "stamp", "archived", "node", "attempt", "at", "term", "kind", "name", "note", "extras",
 ];
 
-/// Every write that matters to an election changes one of these, in every release. So a store
-/// whose older writers keep no version can use their values as one. They hold no line break.
-pub(crate) const DECIDING: &[&str] = HEAD.split_at(12).0;
-
-/// What a list shows of the history.
-pub(crate) const SUMMARY: [&str; 2] = ["success", "success_note"];
-
-/// The rest of the history.
-pub(crate) static RING: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let wins = (0..HISTORY).map(|slot| format!("past:{slot}"));
-    wins.chain((0..NOTES).map(|slot| format!("note:{slot}"))).collect()
-});
+/// What format 1 had beside [`SUCCESS`], and beside [`RING`].
+pub(crate) const SUCCESS_NOTE_1: &str = "success_note";
+pub(crate) static NOTES_1: LazyLock<Vec<String>> =
+    LazyLock::new(|| (0..=HISTORY).map(|slot| format!("note:{slot}")).collect());
 
 /// The fields of one record. Names are short and ASCII, and values are text with no NUL.
 ///
-/// A field is never removed. It is cleared by setting it to the empty text.
+/// A field is cleared by setting it to the empty text. A store may then keep it, or remove it.
 ///
 /// ```
 /// use elect_runtime::store::Fields;

@@ -1,50 +1,33 @@
 //! The ticks of a `cron` job that have not succeeded, and are no longer owed.
 
 use std::fmt;
-use std::time::SystemTime;
 
 use elect_grammar::Calendar;
+use serde::{Deserialize, Serialize};
 
-use super::time::{Micros, system_time};
+use super::time::{Micros, as_date, is_default};
 
 /// How many stretches a record keeps.
 const MOST_STRETCHES: usize = 20;
 
-/// Ticks in a row that were missed for one reason, from [`Status::missed`](crate::Status::missed).
-///
-/// ```
-/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
-/// # async fn main() -> Result<(), elect_runtime::Error> {
-/// use elect_runtime::{Job, MissReason};
-/// use std::time::{Duration, SystemTime};
-///
-/// let hour = Duration::from_secs(3600);
-/// let midnight = SystemTime::UNIX_EPOCH + hour * 24 * 20_000;
-/// let elect = elect_runtime::testing::isolate_at(midnight);
-/// let (elector, job) = (elect.elector(), Job::new("report").cron("@hourly"));
-/// elector.run(&job, async {}).await?;
-/// tokio::time::sleep(hour * 4).await;
-/// elector.run(&job, async {}).await?;
-///
-/// let status = elector.status("report").await?;
-/// let missed = &status.missed()[0];
-/// assert_eq!((missed.first(), missed.last()), (midnight + hour, midnight + hour * 3));
-/// assert_eq!((missed.count(), missed.reason()), (3, MissReason::Overtaken));
-/// # Ok(()) }
-/// ```
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct MissedTicks {
-    pub(crate) first: Micros,
-    pub(crate) last: Micros,
-    pub(crate) count: u64,
-    pub(crate) reason: MissReason,
-    pub(crate) is_dismissed: bool,
+/// Ticks in a row that were missed for one reason.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stretch {
+    #[serde(with = "as_date")]
+    pub first: Micros,
+    #[serde(with = "as_date")]
+    pub last: Micros,
+    pub count: u64,
+    pub reason: MissReason,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_dismissed: bool,
     /// The calendar that they are ticks of, as the job may have another by now.
-    pub(crate) calendar: String,
+    pub calendar: String,
 }
 
-/// Why ticks were missed. It displays as a sentence. See [`MissedTicks`] for an example.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Why ticks were missed. It displays as a sentence. See [`MissedTicks`](crate::MissedTicks) for an example.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum MissReason {
     /// No node could start before the next tick.
@@ -64,17 +47,18 @@ pub enum MissReason {
     /// A node or command of an older release moved past the tick, and no run was made for it.
     Skipped,
     /// The record does not show a run, but there may have been one: by a node without `cron`, or by
-    /// one of an older release and too long ago for the history.
+    /// one of an older release. A reason that only a later release knows also shows as this.
+    #[serde(other)]
     Unrecorded,
 }
 
 /// The latest stretches, oldest first.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct MissedList(pub Vec<MissedTicks>);
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct MissedList(pub Vec<Stretch>);
 
-impl MissedTicks {
+impl Stretch {
     /// The ticks of `calendar` from `from` until before `end`, if there are any.
-    pub(crate) fn between(
+    pub fn between(
         calendar: &Calendar,
         from: Micros,
         end: Micros,
@@ -85,48 +69,18 @@ impl MissedTicks {
         Some(Self { last, count, ..Self::one(calendar.as_str(), first, reason) })
     }
 
-    pub(crate) fn one(calendar: &str, tick: Micros, reason: MissReason) -> Self {
+    pub fn one(calendar: &str, tick: Micros, reason: MissReason) -> Self {
         let calendar = calendar.to_owned();
         Self { first: tick, last: tick, count: 1, reason, is_dismissed: false, calendar }
     }
 
-    /// The earliest of the ticks.
-    #[must_use]
-    pub fn first(&self) -> SystemTime {
-        system_time(self.first)
-    }
-
-    /// The latest of the ticks.
-    #[must_use]
-    pub fn last(&self) -> SystemTime {
-        system_time(self.last)
-    }
-
-    /// How many ticks there are.
-    #[must_use]
-    pub fn count(&self) -> u64 {
-        self.count
-    }
-
-    /// Why they were missed.
-    #[must_use]
-    pub fn reason(&self) -> MissReason {
-        self.reason
-    }
-
-    /// Whether an operator has [accepted](crate::Elector::dismiss) that they were missed.
-    #[must_use]
-    pub fn is_dismissed(&self) -> bool {
-        self.is_dismissed
-    }
-
-    pub(crate) fn ticks(&self) -> impl Iterator<Item = Micros> {
+    pub fn ticks(&self) -> impl Iterator<Item = Micros> {
         let calendar = self.calendar();
         std::iter::successors(Some(self.first), move |tick| calendar.as_ref()?.next(*tick))
             .take_while(|tick| *tick <= self.last)
     }
 
-    pub(crate) fn contains(&self, tick: Micros) -> bool {
+    pub fn contains(&self, tick: Micros) -> bool {
         let is_a_tick = || self.calendar().is_some_and(|it| it.latest(tick) == Some(tick));
         tick == self.first || ((self.first..=self.last).contains(&tick) && is_a_tick())
     }
@@ -156,13 +110,16 @@ impl MissedList {
         self.0.iter().any(|stretch| stretch.contains(tick))
     }
 
-    pub fn add(&mut self, ticks: MissedTicks) {
+    pub fn add(&mut self, ticks: Stretch) {
         if self.0.iter().any(|it| it.contains(ticks.first) && it.contains(ticks.last)) {
             return;
         }
         let place = self.0.partition_point(|stretch| stretch.first < ticks.first);
         match self.0[..place].last_mut().filter(|before| before.is_followed_by(&ticks)) {
-            Some(before) => (before.last, before.count) = (ticks.last, before.count + ticks.count),
+            Some(before) => {
+                (before.last, before.count) =
+                    (ticks.last, before.count.saturating_add(ticks.count));
+            }
             None => self.0.insert(place, ticks),
         }
         self.trim();
@@ -178,25 +135,6 @@ impl MissedList {
 
     fn trim(&mut self) {
         self.0.drain(..self.0.len().saturating_sub(MOST_STRETCHES));
-    }
-}
-
-impl MissReason {
-    pub(crate) const LABELS: [(Self, &'static str); 9] = [
-        (Self::Overtaken, "overtaken"),
-        (Self::TooLate, "too_late"),
-        (Self::TooOld, "too_old"),
-        (Self::Paused, "paused"),
-        (Self::ScheduleChanged, "schedule_changed"),
-        (Self::Unfinished, "unfinished"),
-        (Self::Failed, "failed"),
-        (Self::Skipped, "skipped"),
-        (Self::Unrecorded, "unrecorded"),
-    ];
-
-    /// One word, for JSON and for the record.
-    pub(crate) fn label(self) -> &'static str {
-        Self::LABELS.iter().find(|(reason, _)| *reason == self).map_or("", |(_, label)| label)
     }
 }
 

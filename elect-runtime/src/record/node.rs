@@ -41,3 +41,20 @@ impl fmt::Display for Node {
         f.pad(&self.name)
     }
 }
+
+/// Stores a node as `web-1 (UUID)`.
+pub(crate) mod as_text {
+    use serde::de::{Deserialize, Deserializer, Error};
+
+    use super::Node;
+
+    pub fn serialize<S: serde::Serializer>(node: &Node, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(&format_args!("{} ({})", node.name, node.id))
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Node, D::Error> {
+        let text = String::deserialize(from)?;
+        let parts = text.strip_suffix(')').and_then(|text| text.rsplit_once(" ("));
+        parts.map(|(name, id)| Node::new(id, name)).ok_or_else(|| Error::custom("a node has no id"))
+    }
+}

@@ -4,22 +4,23 @@ use std::fmt;
 use std::time::Duration;
 
 use elect_grammar::Calendar;
+use serde::{Deserialize, Serialize};
 
-use super::time::{HOUR, Micros};
+use super::time::{HOUR, Micros, as_date, as_span, is_default};
 
 /// Long enough to notice two nodes that each call once a week, with schedules of their own.
 const SCHEDULES_KEPT_FOR: Micros = 8 * 24 * HOUR;
 const MOST_SCHEDULES_KEPT: usize = 4;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Plan {
-    pub ttl: Micros,
     pub schedule: Schedule,
-    /// False once a caller with no schedule has won.
-    pub is_current: bool,
+    #[serde(with = "as_span")]
+    pub ttl: Micros,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Schedule {
     Cron(Cron),
     OncePer(Period),
@@ -27,61 +28,67 @@ pub(crate) enum Schedule {
     Once,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Cron {
     /// The expression, and then the zone.
+    #[serde(rename = "ticks")]
     pub text: String,
     /// The first tick that has been neither taken nor dropped.
+    #[serde(with = "as_date")]
     pub due: Micros,
-    /// Where `due` was before an older release moved it on, perhaps past ticks that did not run.
-    pub moved_from: Option<Micros>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Period {
+    #[serde(with = "as_span")]
     pub length: Micros,
     /// When the next period begins.
+    #[serde(with = "as_date")]
     pub due: Micros,
 }
 
 /// The options, beside the schedule, that decide when a run is owed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Policy {
-    pub attempts: u32,
+    /// One less than `attempts`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retries: u32,
+    #[serde(skip_serializing_if = "is_default")]
     pub takeover: bool,
+    #[serde(with = "as_span", skip_serializing_if = "is_default")]
     pub catch_up: Option<Micros>,
+    #[serde(with = "as_span", skip_serializing_if = "is_default")]
     pub backfill: Option<Micros>,
+    #[serde(skip_serializing_if = "is_default")]
     pub spread: Option<Spread>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Spread {
+    #[serde(with = "as_span")]
     pub limit: Micros,
     /// The key's place within the limit, from 0 to `u32::MAX`.
     pub share: u32,
 }
 
 /// The latest change of schedule.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Change {
+    #[serde(with = "as_date")]
     pub at: Micros,
     /// The record's fence at the time. Runs with a higher one came later.
     pub fence: u64,
     /// The schedules of the latest changes, oldest first. The last is the one that it changed to.
     pub schedules: Vec<String>,
     /// When the schedule first went back to one that it had just left.
+    #[serde(default, with = "as_date", skip_serializing_if = "is_default")]
     pub conflict_since: Option<Micros>,
-}
-
-impl Plan {
-    pub fn new(ttl: Micros, schedule: Schedule) -> Self {
-        Self { ttl, schedule, is_current: true }
-    }
 }
 
 impl Cron {
     pub fn new(text: &str, due: Micros) -> Self {
-        Self { text: text.to_owned(), due, moved_from: None }
+        Self { text: text.to_owned(), due }
     }
 
     /// `None` in a build without the feature `cron`, and for a text from a newer release.
@@ -113,13 +120,6 @@ impl Spread {
     pub fn new(limit: Micros, key: &str) -> Self {
         let [a, b, c, d, ..] = sha1_smol::Sha1::from(key).digest().bytes();
         Self { limit, share: u32::from_be_bytes([a, b, c, d]) }
-    }
-}
-
-impl Default for Policy {
-    /// For a record that has none. It allows whatever the latest win asks for.
-    fn default() -> Self {
-        Self { attempts: u32::MAX, takeover: true, catch_up: None, backfill: None, spread: None }
     }
 }
 

@@ -3,21 +3,19 @@
 use elect_grammar::Due;
 
 use super::change::early_for;
-use super::claim::{Claim, Verdict};
-use super::next_run::{Decision, Job, NextRun, left_undone};
-use crate::record::caller::Caller;
-use crate::record::kind;
-use crate::record::record::Record;
-use crate::record::skip::{Skip, SkipReason};
+use super::claim::{Caller, Claim, Verdict};
+use super::next_run::{Decision, NextRun, Terms, left_undone};
+use super::ttl;
+use crate::outcome::{Skip, SkipReason};
+use crate::record::Record;
 use crate::record::time::{Micros, micros};
 use crate::record::win::{Kind, Reason, Win};
-use crate::timing::ttl;
 
 /// The run that the call may win, or else whether it loses or waits.
 pub(super) fn admit(
     record: &Record,
     claim: &Claim,
-    job: Job<'_>,
+    terms: Terms<'_>,
     decision: Decision,
     now: Micros,
 ) -> Result<NextRun, Verdict> {
@@ -31,7 +29,7 @@ pub(super) fn admit(
     if let Some(verdict) = stand_by(last, claim, now) {
         return Err(verdict);
     }
-    if let Some(tick) = tick_to_wait_for(claim, job, decision, now) {
+    if let Some(tick) = tick_to_wait_for(claim, terms, decision, now) {
         return Err(Verdict::Sleep(tick));
     }
     let next = match decision {
@@ -49,13 +47,15 @@ pub(super) fn admit(
     // With no tick to go by, only the times of the calls tell one tick from the next.
     let has_no_ticks = matches!(claim.options.due, Due::EveryCall | Due::OncePer(_));
     let is_asked_for =
-        record.orders.triggered.is_some() || left_undone(record, job.policy, now).is_some();
+        record.orders.triggered.is_some() || left_undone(record, terms.policy, now).is_some();
     match last.filter(|_| has_no_ticks && (is_term || !is_asked_for)) {
         Some(last) if ran_during(last, claim, now) => lose(SkipReason::Running, Some(now)),
         _ if decision == Decision::Wait(next) => lose(SkipReason::NotDue, Some(next.not_before)),
         // The earliest that the call can have started counts, so a slow request cannot outlive a term.
-        Some(last) if !last.is_on(claim.node) && last.term > claim.start.earliest.min(now) => {
-            lose(SkipReason::TermOpen, Some(last.term))
+        Some(last)
+            if !last.is_on(claim.node) && last.term_closes() > claim.start.earliest.min(now) =>
+        {
+            lose(SkipReason::TermOpen, Some(last.term_closes()))
         }
         _ => Ok(next),
     }
@@ -69,7 +69,7 @@ fn loss(
     now: Micros,
 ) -> Verdict {
     // A caller of a `once` job waits until no run is in sight, which means that one has succeeded.
-    if kind::waits_for_success(claim.options) && (reason, try_at) != (SkipReason::NotDue, None) {
+    if claim.options.is_once() && (reason, try_at) != (SkipReason::NotDue, None) {
         return Verdict::Poll(now + claim.ttl());
     }
     // A standby watches one run, and then only the runs that it is handed over to.
@@ -87,19 +87,19 @@ fn stand_by(last: Option<&Win>, claim: &Claim, now: Micros) -> Option<Verdict> {
     if run.fence > watching || !run.may_be_cut_short() {
         return Some(loss(last, claim, SkipReason::Running, Some(now), now));
     }
-    run.is_running(now).then(|| Verdict::Poll(run.over_by()))
+    run.is_running(now).then(|| Verdict::Poll(run.until))
 }
 
 /// A user's timer does not fire again before the next tick. So its call waits if it is a little
 /// early, and for its place in a `spread`.
 fn tick_to_wait_for(
     claim: &Claim,
-    job: Job<'_>,
+    terms: Terms<'_>,
     decision: Decision,
     now: Micros,
 ) -> Option<Micros> {
     let Due::Cron { calendar, backfill, .. } = &claim.options.due else { return None };
-    let is_owed = job.cron().is_some_and(|cron| cron.due <= now);
+    let is_owed = terms.cron().is_some_and(|cron| cron.due <= now);
     match decision {
         _ if claim.caller != Caller::Direct || claim.watching.is_some() => None,
         Decision::Wait(next) if is_owed && next.reason == Reason::Due && next.not_before > now => {
@@ -116,5 +116,5 @@ fn ran_during(last: &Win, claim: &Claim, now: Micros) -> bool {
     let both_run = claim.caller != Caller::Term && last.kind != Kind::Term;
     let overtaken = both_run && last.is_on(claim.node) && last.call >= claim.call;
     // An end that lies ahead only shows that the store's clock has stepped back.
-    overtaken || (claim.start.latest < last.over_by() && last.over_by() <= now)
+    overtaken || (claim.start.latest < last.until && last.until <= now)
 }

@@ -5,15 +5,13 @@ use elect_grammar::Calendar;
 use super::claim::Event;
 use super::next_run::{left_undone, starts};
 use super::tally;
-use crate::record::missed::{MissReason, MissedTicks};
-use crate::record::record::Record;
-use crate::record::time::Micros;
-
-/// The due time of a calendar that has no more ticks.
-const NEVER: Micros = 1 << 60;
+use crate::record::Record;
+use crate::record::missed::{MissReason, Stretch};
+use crate::record::time::{Micros, NEVER};
+use crate::record::win::{Kind, Win};
 
 pub(crate) fn advance(record: &mut Record, now: Micros, events: &mut Vec<Event>) {
-    let Some(cron) = record.cron().filter(|_| record.schedule().is_some()).cloned() else { return };
+    let Some(cron) = record.cron().cloned() else { return };
     let is_undone = left_undone(record, record.policy, now).is_some();
     // The usual case, which needs no calendar.
     if cron.due > now && !is_undone {
@@ -31,7 +29,7 @@ pub(crate) fn advance(record: &mut Record, now: Micros, events: &mut Vec<Event>)
         }
         // The ticks that fall in a pause are not missed. `resume` passes them.
         (_, Some(paused), _) if paused <= latest => {
-            (after(&calendar, paused - 1), MissReason::Paused)
+            (after(&calendar, paused.saturating_sub(1)), MissReason::Paused)
         }
         (.., Some(limit)) if is_later_than(limit, latest) => {
             (after(&calendar, latest), MissReason::TooLate)
@@ -43,22 +41,46 @@ pub(crate) fn advance(record: &mut Record, now: Micros, events: &mut Vec<Event>)
         tally::give_up(record, events);
     }
     if cron.due < first_owed {
-        drop_ticks(record, MissedTicks::between(&calendar, cron.due, first_owed, reason), events);
+        drop_ticks(record, Stretch::between(&calendar, cron.due, first_owed, reason), events);
         record.set_due(first_owed);
     }
+}
+
+/// Counts a run by a caller without `cron` for the tick that it was meant for, so that a fleet can adopt
+/// the option in a rolling deploy.
+pub(crate) fn credit_unscheduled_run(record: &mut Record, events: &mut Vec<Event>) {
+    let Some((Win { tick: None, .. }, cron)) = record.win.as_ref().zip(record.cron()) else {
+        return;
+    };
+    let (Some(calendar), Some(ttl)) = (cron.calendar(), record.ttl()) else { return };
+    let taken = record.win.as_ref().and_then(|last| tick_taken(last, &calendar, ttl));
+    if let Some(tick) = taken.filter(|tick| *tick >= cron.due) {
+        drop_ticks(
+            record,
+            Stretch::between(&calendar, cron.due, tick, MissReason::Unrecorded),
+            events,
+        );
+        record.set_due(after(&calendar, tick));
+    }
+}
+
+/// The win's tick. A win by a caller without `cron` counts for a tick that is less than `ttl` away.
+pub(super) fn tick_taken(win: &Win, calendar: &Calendar, ttl: Micros) -> Option<Micros> {
+    let is_near = |tick: &Micros| win.kind != Kind::Term && tick.abs_diff(win.at) < ttl;
+    win.tick.or_else(|| Some(nearest(calendar, win.at)).filter(is_near))
 }
 
 /// Whether a later tick than the last run's has come, be it owed, dropped or paused.
 fn is_outdated(record: &Record, calendar: &Calendar, due: Micros, now: Micros) -> bool {
     let Some(last) = record.win.as_ref().filter(|last| !last.is_rerun) else { return false };
     let (tick, latest) = (last.tick.unwrap_or(0), calendar.latest(now).unwrap_or(0));
-    // A new schedule's past ticks do not count, and two versions of a zone's rules can put one tick
-    // at two times.
+    // A change from 02:00 to 09:00, deployed at noon, does not make today's 09:00 a later tick. Nor is
+    // 03:00 later than 02:00 if the two are one tick under two versions of a zone's rules.
     let is_news = record.change.as_ref().is_none_or(|change| latest > change.at);
     latest > tick && (due <= now || (is_news && nearest(calendar, tick) != latest))
 }
 
-pub(super) fn drop_ticks(record: &mut Record, ticks: Option<MissedTicks>, events: &mut Vec<Event>) {
+pub(super) fn drop_ticks(record: &mut Record, ticks: Option<Stretch>, events: &mut Vec<Event>) {
     if let Some(ticks) = ticks {
         record.missed.add(ticks.clone());
         events.push(Event::Dropped(ticks));

@@ -2,24 +2,23 @@
 
 use elect_grammar::{Calendar, Due};
 
-use super::advance::{after, drop_ticks, nearest};
-use super::claim::{Claim, Event};
+use super::advance::{after, drop_ticks, nearest, tick_taken};
+use super::claim::{Caller, Claim, Event};
 use super::next_run::starts;
-use crate::record::caller::Caller;
-use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::Record;
+use crate::record::missed::{MissReason, Stretch};
 use crate::record::plan::{Change, Cron, Period, Plan, Schedule};
-use crate::record::record::Record;
 use crate::record::time::{Micros, micros};
-use crate::record::win::Kind;
 
 pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mut Vec<Event>) {
     let Some(policy) = claim.policy() else { return };
     let had_backfill = std::mem::replace(&mut record.policy, policy).backfill.is_some();
-    let schedule = match (&claim.options.due, record.plan.as_ref().map(|plan| &plan.schedule)) {
+    let schedule = match (&claim.options.due, record.schedule()) {
         (Due::Cron { calendar, .. }, Some(Schedule::Cron(old)))
             if old.text == calendar.as_str() =>
         {
-            return keep_calendar(record, claim, calendar, events);
+            // A node with other rules for the zone may have stored the tick an hour off.
+            return record.set_due(nearest(calendar, old.due));
         }
         (Due::Cron { calendar, .. }, _) => {
             Schedule::Cron(Cron::new(calendar.as_str(), first_tick(record, claim, calendar, now)))
@@ -35,27 +34,8 @@ pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mu
         _ => Schedule::Once,
     };
     if record.schedule() != Some(&schedule) {
-        replace(record, Plan::new(claim.ttl(), schedule), had_backfill, now, events);
+        replace(record, Plan { schedule, ttl: claim.ttl() }, had_backfill, now, events);
     }
-}
-
-/// The tick that is due may have been stored by a node with other rules for the zone, or before
-/// callers without `cron` ran the job.
-fn keep_calendar(record: &mut Record, claim: &Claim, calendar: &Calendar, events: &mut Vec<Event>) {
-    let Some(stored) = record.cron().map(|cron| cron.due) else { return };
-    let mut due = nearest(calendar, stored);
-    if let Some(last) = record.win.as_ref().filter(|_| record.schedule().is_none()) {
-        let taken = last_tick_taken(record, claim, calendar).filter(|taken| *taken >= due);
-        let passed = taken.unwrap_or(calendar.latest(last.at).unwrap_or(0)).max(due);
-        drop_ticks(
-            record,
-            MissedTicks::between(calendar, due, passed, MissReason::Unrecorded),
-            events,
-        );
-        due = taken.map_or(passed, |taken| after(calendar, taken));
-    }
-    record.set_due(due);
-    record.plan.iter_mut().for_each(|plan| plan.is_current = true);
 }
 
 /// The first tick that a calendar owes, when the record has another schedule or none.
@@ -67,7 +47,7 @@ fn first_tick(record: &Record, claim: &Claim, calendar: &Calendar, now: Micros) 
     let latest = calendar.latest(now).unwrap_or(0);
     // A job owes nothing from before its first call, but a timer may fire a little after its tick.
     let is_meant = now - latest < claim.ttl() && early_for(claim, calendar, now).is_none();
-    // One that is already past `catch_up` was never owed, so it must not show as missed.
+    // A tick that is already past `catch_up` was never owed, so it must not show as missed.
     let start = || starts(&Cron::new(calendar.as_str(), latest), record.policy, latest);
     let is_in_time = record.policy.catch_up.is_none_or(|limit| now <= start() + limit);
     let for_new_job = if is_meant && is_in_time { latest } else { after(calendar, now) };
@@ -84,15 +64,9 @@ fn first_tick(record: &Record, claim: &Claim, calendar: &Calendar, now: Micros) 
         _ if due <= now => after(calendar, due),
         _ => for_new_job,
     });
-    let taken = last_tick_taken(record, claim, calendar).max(record.tally.last_tick);
+    let taken = record.win.as_ref().and_then(|last| tick_taken(last, calendar, claim.ttl()));
+    let taken = taken.max(record.tally.last_tick);
     taken.map_or(tick, |taken| tick.max(after(calendar, taken)))
-}
-
-/// A win by a caller without `cron` counts for a tick that is less than `ttl` away.
-fn last_tick_taken(record: &Record, claim: &Claim, calendar: &Calendar) -> Option<Micros> {
-    let last = record.win.as_ref().filter(|last| last.kind != Kind::Term)?;
-    let is_near = |tick: &Micros| tick.abs_diff(last.at) < claim.ttl();
-    last.tick.or_else(|| Some(nearest(calendar, last.at)).filter(is_near))
 }
 
 /// The tick that a timer means if it fires a little early. A scheduler comes back for it instead.
@@ -114,14 +88,13 @@ fn replace(
     if let Some((old, calendar)) = record.cron().and_then(|old| Some((old, old.calendar()?))) {
         // The ticks that were owed are lost, but for those that the new schedule runs in their place.
         let end = match &plan.schedule {
-            _ if from.is_none() => 0,
             _ if due.is_some_and(|due| due > now) => now + 1,
             Schedule::Cron(_) => 0,
             _ => calendar.latest(now).unwrap_or(0),
         };
         let end =
             record.orders.paused.filter(|_| !had_backfill).map_or(end, |paused| paused.min(end));
-        let lost = MissedTicks::between(&calendar, old.due, end, MissReason::ScheduleChanged);
+        let lost = Stretch::between(&calendar, old.due, end, MissReason::ScheduleChanged);
         drop_ticks(record, lost, events);
     }
     if record.fence == 0 && matches!(plan.schedule, Schedule::Cron(_)) {

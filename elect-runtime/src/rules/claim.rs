@@ -4,16 +4,27 @@ use std::time::Duration;
 
 use elect_grammar::{Due, Options};
 
-use super::next_run::Job;
-use crate::record::caller::Caller;
-use crate::record::ending::Ending;
-use crate::record::kind;
-use crate::record::missed::MissedTicks;
+use super::next_run::Terms;
+use crate::outcome::Skip;
+use crate::record::Record;
+use crate::record::missed::Stretch;
 use crate::record::node::Node;
 use crate::record::plan::{Policy, Spread};
-use crate::record::record::Record;
-use crate::record::skip::Skip;
 use crate::record::time::{Micros, micros};
+use crate::record::win::Ending;
+
+/// Who makes a call.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Caller {
+    /// The user's own code or timer, which may be early, and may not call again soon.
+    Direct,
+    /// `Elector::elect`, which wants a term and no run.
+    Term,
+    /// `schedule`, which comes back when it is told to, and at least in every `ttl`.
+    Schedule,
+    /// A `Scheduler`, which comes back when it is told to, or when the bell rings for the key.
+    Scheduler,
+}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Claim<'a> {
@@ -48,7 +59,10 @@ pub(crate) struct OwnRuns {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Verdict {
     /// The record's latest win is this call's.
-    Won,
+    Won {
+        /// How long the run had been due, unless this win only confirms an earlier one.
+        late_by: Option<Micros>,
+    },
     Lost {
         skip: Skip,
         /// The fence of a run that needs a standby.
@@ -65,8 +79,14 @@ pub(crate) enum Verdict {
 /// What to report, once the change that caused it is stored.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Event {
-    Dropped(MissedTicks),
+    Dropped(Stretch),
     ScheduleChanged { from: String, to: String, due: Option<Micros>, is_conflict: bool },
+}
+
+impl Caller {
+    pub fn comes_back(self) -> bool {
+        matches!(self, Self::Schedule | Self::Scheduler)
+    }
 }
 
 impl Claim<'_> {
@@ -76,8 +96,8 @@ impl Claim<'_> {
 
     /// What the record is to hold of the caller's options. A job with only `key` stores none.
     pub(super) fn policy(&self) -> Option<Policy> {
-        let &Options { attempts, takeover, .. } = self.options;
-        let policy = Policy { attempts, takeover, ..Policy::default() };
+        let (retries, takeover) = (self.options.attempts - 1, self.options.takeover);
+        let policy = Policy { retries, takeover, ..Policy::default() };
         match self.options.due {
             Due::EveryCall => None,
             Due::Cron { catch_up, backfill, spread, .. } => Some(Policy {
@@ -90,16 +110,16 @@ impl Claim<'_> {
         }
     }
 
-    /// The job as the caller has it, once the record has its schedule.
-    pub(super) fn job<'a>(&self, record: &'a Record, now: Micros) -> Job<'a> {
+    /// The terms that the caller is judged by, once the record has its schedule.
+    pub(super) fn terms<'a>(&self, record: &'a Record, now: Micros) -> Terms<'a> {
         match (&self.options.due, self.caller) {
-            (Due::EveryCall, _) => Job::without_schedule(self.watching.is_some()),
+            (Due::EveryCall, _) => Terms::without_schedule(self.watching.is_some()),
             // A user's timer may be a tenth of a period early, and its call is judged as of its start.
             (Due::OncePer(length), Caller::Direct) => {
                 let periods_by = self.start.latest.min(now) + micros(*length) / 10;
-                Job { periods_by, ..Job::of(record, now) }
+                Terms { periods_by, ..Terms::of(record, now) }
             }
-            _ => Job::of(record, now),
+            _ => Terms::of(record, now),
         }
     }
 }
@@ -111,7 +131,7 @@ impl OwnRuns {
     }
 
     pub fn after(self, options: &Options, ending: Ending, took: Duration) -> Self {
-        let is_quick = kind::runs_without_end(options) && took < options.ttl;
+        let is_quick = options.is_always() && took < options.ttl;
         Self {
             last_failed: matches!(ending, Ending::Failed | Ending::Panicked | Ending::TimedOut),
             quick_endings: if is_quick { (self.quick_endings + 1).min(3) } else { 0 },

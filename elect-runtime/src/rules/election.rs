@@ -3,16 +3,14 @@
 use elect_grammar::Due;
 
 use super::admit::admit;
-use super::claim::{Claim, Event, Verdict};
+use super::claim::{Caller, Claim, Event, Verdict};
 use super::next_run::{self, NextRun, left_undone};
 use super::recover::{self, Seen};
 use super::{advance, change, tally, turn};
-use crate::record::caller::Caller;
-use crate::record::kind;
 use crate::record::plan::{Period, Plan, Schedule};
-use crate::record::record::{Record, Rerun};
 use crate::record::time::{Micros, YEAR, micros};
-use crate::record::win::{Kind, Reason, State, Win};
+use crate::record::win::{Kind, Reason, Win};
+use crate::record::{Record, Rerun, Writing};
 
 pub(crate) fn acquire(
     record: &mut Record,
@@ -23,46 +21,45 @@ pub(crate) fn acquire(
 ) -> Verdict {
     recover::from_memory(record, claim, seen, now);
     if confirm_own_win(record, claim, now) {
-        return Verdict::Won;
+        return Verdict::Won { late_by: None };
     }
     // A job that is called is neither forgotten nor retired.
-    record.plan.take_if(|_| record.orders.is_forgotten);
     (record.orders.is_forgotten, record.orders.retired) = (false, None);
-    tally::catch_up(record);
+    advance::credit_unscheduled_run(record, events);
     change::adopt(record, claim, now, events);
     // In a hold, a node that knows of a later run may yet put it back.
-    if record.held_until(now).is_none() && kind::calendar(claim.options).is_some() {
+    if record.held_until(now).is_none() && claim.options.calendar().is_some() {
         advance::advance(record, now, events);
     }
 
-    let job = claim.job(record, now);
-    let next = match admit(record, claim, job, next_run::decide(record, job, now), now) {
+    let terms = claim.terms(record, now);
+    let next = match admit(record, claim, terms, next_run::decide(record, terms, now), now) {
         Ok(next) => next,
         Err(verdict) => return verdict,
     };
-    let (turn, vote) = turn::of(record, claim, job, next, now);
+    let (turn, vote) = turn::of(record, claim, terms, next, now);
     if turn > now {
         record.vote = vote.or(record.vote.take());
         return Verdict::Poll(turn);
     }
     start(record, claim, next, now, events);
-    Verdict::Won
+    Verdict::Won { late_by: Some(now.saturating_sub(next.not_before)) }
 }
 
 /// A win whose answer was lost, or heard too late, is still the call's. Its lease starts afresh.
 fn confirm_own_win(record: &mut Record, claim: &Claim, now: Micros) -> bool {
     let own = record.win.as_mut().filter(|win| {
-        let is_leased = matches!(win.state, State::Leased { .. });
+        let is_leased = win.ending.is_none() && !win.is_revoked;
         win.is_by(claim.node, claim.call) && is_leased && win.fence == record.fence
     });
     let Some(win) = own else { return false };
     if win.kind == Kind::Term {
-        win.term = win.term.max(now + claim.ttl());
+        win.term = win.term.max((now + claim.ttl()).saturating_sub(win.at));
     } else {
-        win.state = State::Leased { expires: now + claim.ttl() };
+        win.until = now + claim.ttl();
     }
     // Written in any case, as the first write may not have reached the replicas.
-    record.stamp += 1;
+    record.writing = Writing::Lease;
     true
 }
 
@@ -77,30 +74,30 @@ fn start(record: &mut Record, claim: &Claim, next: NextRun, now: Micros, events:
     tally::count_latest(record, reason.continues() || interrupted.is_some(), events);
 
     let fence = (record.fence + 1).max(now);
-    pass_on_checkpoint(record, claim.job(record, now).is_one_piece_of_work(), next, fence);
+    pass_on_checkpoint(record, claim.terms(record, now).is_one_piece_of_work(), next, fence);
     let used_trigger = record.orders.triggered.take_if(|_| claim.caller != Caller::Term).is_some();
     let last = record.win.as_ref();
-    let term = if kind::runs_without_end(claim.options) { now } else { now + claim.ttl() };
-    let term = term.max(last.map_or(0, |last| last.term));
-    let (kind, backoff) = (kind_of_win(last, claim, reason), backoff(last, claim, next));
-    let state = State::Leased { expires: if kind == Kind::Term { 0 } else { now + claim.ttl() } };
-    let win = Win::new(fence, claim.node.clone(), claim.call, now, term);
+    let term = if claim.options.is_always() { 0 } else { claim.ttl() };
+    let kind = kind_of_win(last, claim, reason);
     record.install(Win {
-        kind,
-        state,
-        reason,
         tick,
-        attempt,
+        until: if kind == Kind::Term { 0 } else { now + claim.ttl() },
+        term: term.max(last.map_or(0, |last| last.term_closes().saturating_sub(now))),
+        kind,
+        reason,
+        earlier_attempts: attempt.saturating_sub(1),
         is_rerun,
         used_trigger,
-        backoff,
-        ..win
+        backoff: backoff(last, claim, next),
+        period_before: record.period(),
+        ..Win::new(fence, claim.node.clone(), claim.call, now, claim.ttl())
     });
+    record.writing = Writing::Lease;
     move_plan(record, claim, next, now);
 }
 
 fn kind_of_win(last: Option<&Win>, claim: &Claim, reason: Reason) -> Kind {
-    // A run is taken over only once. Standing in for a win that was undone or lost counts as that.
+    // A run is taken over only once. A standby whose watched win was undone or lost has had that turn too.
     let stands_in = claim.watching.is_some_and(|it| last.is_none_or(|last| last.fence < it));
     match (claim.caller, reason) {
         (Caller::Term, _) => Kind::Term,
@@ -122,7 +119,8 @@ fn backoff(last: Option<&Win>, claim: &Claim, next: NextRun) -> Option<Micros> {
         .then(|| micros(claim.options.backoff).saturating_mul(doubling).min(YEAR))
 }
 
-/// A checkpoint names its tick. With no tick, it passes only to a run that goes on with its work.
+/// Keeps the checkpoint if the new run may need it. Under `cron` each run looks for its own tick's. Under
+/// `once_per` a retry gets the checkpoint, and the next period starts from the beginning.
 fn pass_on_checkpoint(record: &mut Record, is_one_piece: bool, next: NextRun, fence: u64) {
     let last_fence = record.win.as_ref().map_or(0, |last| last.fence);
     match &mut record.checkpoint {
@@ -135,14 +133,14 @@ fn pass_on_checkpoint(record: &mut Record, is_one_piece: bool, next: NextRun, fe
 
 fn move_plan(record: &mut Record, claim: &Claim, next: NextRun, now: Micros) {
     match (&claim.options.due, next.tick, record.period()) {
-        (Due::EveryCall, ..) => {
-            record.plan.take_if(|plan| matches!(plan.schedule, Schedule::OncePer(_)));
-            return record.plan.iter_mut().for_each(|plan| plan.is_current = false);
-        }
+        // A run by hand starts the period afresh, and leaves the schedule in the record.
+        (Due::EveryCall, _, Some(period)) => return record.set_due(now + period.length),
+        (Due::EveryCall, ..) => return,
         (Due::OncePer(length), _, period) if period.is_none() || next.reason == Reason::Due => {
             let length = micros(*length);
             let due = next_period(period.map_or(0, |period| period.due), length, claim, now);
-            record.plan = Some(Plan::new(0, Schedule::OncePer(Period { length, due })));
+            record.plan =
+                Some(Plan { schedule: Schedule::OncePer(Period { length, due }), ttl: 0 });
         }
         (Due::Cron { calendar, .. }, Some(tick), _) if next.reason == Reason::Due => {
             record.set_due(advance::after(calendar, tick));

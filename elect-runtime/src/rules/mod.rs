@@ -1,16 +1,17 @@
-//! What an election does to a record, as plain functions that are handed the time and do no I/O.
+//! What happens to a record, as plain functions that are handed the time and do no I/O.
 //!
 //! `next_run.rs` says why a job runs when it does, and `election.rs` takes a call through its steps.
 
 mod admit;
 pub(crate) mod advance;
-pub(crate) mod change;
+mod change;
 pub(crate) mod claim;
 pub(crate) mod election;
 pub(crate) mod holder;
 pub(crate) mod next_run;
+pub(crate) mod orders;
 pub(crate) mod recover;
-pub(crate) mod retention;
 pub(crate) mod tally;
+pub(crate) mod ttl;
 mod turn;
 pub(crate) mod warnings;

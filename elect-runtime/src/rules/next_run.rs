@@ -12,9 +12,9 @@
 //!
 //! Ticks that are no longer owed have been dropped by then, in `advance.rs`.
 
+use crate::outcome::SkipReason;
+use crate::record::Record;
 use crate::record::plan::{Cron, Policy, Schedule};
-use crate::record::record::Record;
-use crate::record::skip::SkipReason;
 use crate::record::time::Micros;
 use crate::record::win::{Reason, Win};
 
@@ -37,95 +37,96 @@ pub(crate) enum Decision {
     Skip(SkipReason),
 }
 
-/// The job that a decision is for. It is the record's, unless the caller has no schedule.
+/// What a decision goes by: the record's schedule and policy, unless the caller has no schedule.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Job<'a> {
+pub(crate) struct Terms<'a> {
     pub schedule: Option<&'a Schedule>,
     pub policy: Policy,
     /// A `once_per` period that begins by this time has come. A user's timer may be a little early.
     pub periods_by: Micros,
 }
 
-pub(crate) fn decide(record: &Record, job: Job<'_>, now: Micros) -> Decision {
+pub(crate) fn decide(record: &Record, terms: Terms<'_>, now: Micros) -> Decision {
     let is_running = record.running(now).is_some();
-    let scheduled = scheduled(record, job, now);
+    let scheduled = scheduled(record, terms, now);
     let next = match (record.orders.triggered, scheduled) {
-        (Some(ordered), _) => Some(triggered(record, job, scheduled, ordered, now)),
+        (Some(ordered), _) => Some(triggered(record, terms, scheduled, ordered, now)),
         (None, None) if !is_running => return Decision::Skip(SkipReason::NotDue),
         _ if record.orders.paused.is_some() => return Decision::Skip(SkipReason::Paused),
-        (None, Some(later)) if !is_owed(later, job, now) => {
-            rerun(record, job, now).filter(|it| Some(it.not_before) < later.tick).or(scheduled)
+        (None, Some(later)) if !is_owed(later, terms, now) => {
+            rerun(record, terms, now).filter(|it| Some(it.not_before) < later.tick).or(scheduled)
         }
         _ => scheduled,
     };
-    let has_come = |next: NextRun| match (job.schedule, next.reason) {
-        (Some(Schedule::OncePer(_)), Reason::Due) => next.not_before <= job.periods_by,
+    let has_come = |next: NextRun| match (terms.schedule, next.reason) {
+        (Some(Schedule::OncePer(_)), Reason::Due) => next.not_before <= terms.periods_by,
         _ => next.not_before <= now,
     };
     match next {
         Some(next) if has_come(next) && !is_running => Decision::Start(next),
         // With no ticks or periods, nothing is known to be due after the run in progress.
-        Some(next) if job.has_due_times() || next.reason != Reason::Due => Decision::Wait(next),
+        Some(next) if terms.has_due_times() || next.reason != Reason::Due => Decision::Wait(next),
         _ => Decision::Skip(SkipReason::Running),
     }
 }
 
 /// When the record's next run is or was due.
 pub(crate) fn due(record: &Record, now: Micros) -> Option<Micros> {
-    Some(decide(record, Job::of(record, now), now).next_run()?.not_before)
+    Some(decide(record, Terms::of(record, now), now).next_run()?.not_before)
 }
 
 /// The next run if no operator steps in. Only a `once` job that has succeeded has none.
-fn scheduled(record: &Record, job: Job<'_>, now: Micros) -> Option<NextRun> {
+fn scheduled(record: &Record, terms: Terms<'_>, now: Micros) -> Option<NextRun> {
     let last = record.win.as_ref();
-    let undone = left_undone(record, job.policy, now).filter(|undone| !undone.is_rerun);
-    let idle_since = last.map_or(0, Win::over_by).max(record.orders.resumed.unwrap_or(0)).min(now);
-    Some(match job.schedule {
+    let undone = left_undone(record, terms.policy, now).filter(|undone| !undone.is_rerun);
+    let idle_since =
+        last.map_or(0, |last| last.until).max(record.orders.resumed.unwrap_or(0)).min(now);
+    Some(match terms.schedule {
         None => undone.unwrap_or(NextRun::first(Reason::Due, None, now)),
         Some(Schedule::Always) => undone.unwrap_or(NextRun::first(Reason::Due, None, idle_since)),
         Some(Schedule::Once) if record.last_success().is_some() => undone?,
         Some(Schedule::Once) => undone.unwrap_or(NextRun {
-            attempt: last.map_or(1, |last| last.attempt.saturating_add(1)),
+            attempt: last.map_or(1, |last| last.attempt().saturating_add(1)),
             ..NextRun::first(Reason::Due, None, idle_since)
         }),
-        // A period's attempts end with it.
+        // A period's attempts end when the next period begins.
         Some(Schedule::OncePer(period)) => undone
-            .filter(|it| period.due > job.periods_by && it.not_before < period.due.max(now + 1))
+            .filter(|it| period.due > terms.periods_by && it.not_before < period.due.max(now + 1))
             .unwrap_or(NextRun::first(Reason::Due, None, period.due)),
-        // So do a tick's, unless `backfill` makes the later ticks wait.
+        // A tick's attempts end with the next tick, unless `backfill` makes the later ticks wait.
         Some(Schedule::Cron(cron)) => undone
             .filter(|it| it.tick.is_some())
-            .filter(|it| job.policy.backfill.is_some() || it.not_before < cron.due.max(now + 1))
+            .filter(|it| terms.policy.backfill.is_some() || it.not_before < cron.due.max(now + 1))
             .unwrap_or(NextRun::first(
                 Reason::Due,
                 Some(cron.due),
-                starts(cron, job.policy, cron.due),
+                starts(cron, terms.policy, cron.due),
             )),
     })
-    .map(|next| NextRun { tick: next.tick.filter(|_| job.cron().is_some()), ..next })
+    .map(|next| NextRun { tick: next.tick.filter(|_| terms.cron().is_some()), ..next })
 }
 
-/// The run that goes on with the last one's work, if that run is over and has left any.
+/// The retry, handover or takeover that the latest run has left owed, once that run is over.
 pub(crate) fn left_undone(record: &Record, policy: Policy, now: Micros) -> Option<NextRun> {
     let last = record.win.as_ref().filter(|last| !last.is_running(now) && !last.succeeded())?;
     let (reason, attempt, wait) = match (last.handover, last.backoff) {
-        (Some(wait), _) => (Reason::Handover, last.attempt, wait),
-        (_, Some(wait)) if last.attempt < policy.attempts => {
-            (Reason::Retry, last.attempt + 1, wait)
+        (Some(wait), _) => (Reason::Handover, last.attempt(), wait),
+        (_, Some(wait)) if last.attempt() <= policy.retries => {
+            (Reason::Retry, last.attempt().saturating_add(1), wait)
         }
-        _ if policy.takeover && last.needs_standby() => (Reason::Takeover, last.attempt, 0),
+        _ if policy.takeover && last.needs_standby() => (Reason::Takeover, last.attempt(), 0),
         _ => return None,
     };
-    let not_before = last.over_by().min(now) + wait;
+    let not_before = last.until.min(now) + wait;
     Some(NextRun { reason, tick: last.tick, attempt, not_before, is_rerun: last.is_rerun })
 }
 
 /// Whether there is work to do already, though its start may have to wait for a backoff or `spread`.
-fn is_owed(next: NextRun, job: Job<'_>, now: Micros) -> bool {
-    match job.schedule {
+fn is_owed(next: NextRun, terms: Terms<'_>, now: Micros) -> bool {
+    match terms.schedule {
         _ if next.reason.continues() => true,
         Some(Schedule::Cron(cron)) => cron.due <= now,
-        Some(Schedule::OncePer(period)) => period.due <= job.periods_by,
+        Some(Schedule::OncePer(period)) => period.due <= terms.periods_by,
         Some(Schedule::Always | Schedule::Once) => true,
         None => false,
     }
@@ -134,24 +135,25 @@ fn is_owed(next: NextRun, job: Job<'_>, now: Micros) -> bool {
 /// A trigger starts work that is owed. If there is none, it adds a run that moves no schedule.
 fn triggered(
     record: &Record,
-    job: Job<'_>,
+    terms: Terms<'_>,
     scheduled: Option<NextRun>,
     ordered: Micros,
     now: Micros,
 ) -> NextRun {
-    let due = job.cron().map(|cron| cron.due).or(record.period().map(|period| period.due));
+    let due = terms.cron().map(|cron| cron.due).or(record.period().map(|period| period.due));
     let fell_in_pause = |next: &NextRun| {
         let is_in_pause = record.orders.paused.zip(due).is_some_and(|(paused, due)| paused <= due);
-        next.reason == Reason::Due && is_in_pause && job.policy.backfill.is_none()
+        next.reason == Reason::Due && is_in_pause && terms.policy.backfill.is_none()
     };
-    let ended = record.win.as_ref().filter(|last| !last.is_running(now)).map_or(0, Win::over_by);
+    let ended =
+        record.win.as_ref().filter(|last| !last.is_running(now)).map_or(0, |last| last.until);
     let not_before = ordered.max(ended).min(now);
-    match scheduled.filter(|next| is_owed(*next, job, now) && !fell_in_pause(next)) {
+    match scheduled.filter(|next| is_owed(*next, terms, now) && !fell_in_pause(next)) {
         Some(owed) if record.orders.paused.is_some() => NextRun { not_before, ..owed },
         Some(owed) => NextRun { not_before: owed.not_before.min(not_before), ..owed },
         None => {
-            let latest = job.cron().and_then(|cron| cron.calendar()?.latest(now));
-            let in_backoff = left_undone(record, job.policy, now).filter(|it| !it.is_rerun);
+            let latest = terms.cron().and_then(|cron| cron.calendar()?.latest(now));
+            let in_backoff = left_undone(record, terms.policy, now).filter(|it| !it.is_rerun);
             let extra = NextRun::first(Reason::Trigger, latest, not_before);
             in_backoff
                 .filter(|it| it.tick == latest)
@@ -160,26 +162,17 @@ fn triggered(
     }
 }
 
-fn rerun(record: &Record, job: Job<'_>, now: Micros) -> Option<NextRun> {
-    job.cron()?;
-    let its_turn = match &record.win {
-        // An older node that finds another calendar takes the latest win for the latest tick. If that
-        // were a rerun, it would repeat a tick that is less than `ttl` old.
-        Some(last)
-            if !last.is_rerun && record.change.as_ref().is_some_and(|it| it.is_recent(now)) =>
-        {
-            last.term
-        }
-        Some(last) if last.is_running(now) => last.at,
-        last => last.as_ref().map_or(0, Win::over_by).min(now),
-    };
+fn rerun(record: &Record, terms: Terms<'_>, now: Micros) -> Option<NextRun> {
+    terms.cron()?;
+    let idle_since = |last: &Win| if last.is_running(now) { last.at } else { last.until.min(now) };
+    let its_turn = record.win.as_ref().map_or(0, idle_since);
     let waiting = record.orders.reruns.first().map(|it| NextRun {
         attempt: it.attempt,
         is_rerun: true,
         ..NextRun::first(Reason::Trigger, Some(it.tick), it.not_before.max(its_turn))
     });
-    // It waits behind a tick in backoff, even one whose attempts the next tick will end.
-    left_undone(record, job.policy, now).map_or(waiting, |it| it.is_rerun.then_some(it))
+    // A rerun waits while a tick is in its backoff, even if the next tick will end that tick's attempts.
+    left_undone(record, terms.policy, now).map_or(waiting, |it| it.is_rerun.then_some(it))
 }
 
 /// When a tick's run is to start: with `spread`, in the first half of the time to the next tick.
@@ -205,7 +198,7 @@ impl Decision {
     }
 }
 
-impl<'a> Job<'a> {
+impl<'a> Terms<'a> {
     pub fn of(record: &'a Record, now: Micros) -> Self {
         match record.schedule() {
             None => Self::without_schedule(false),
@@ -213,9 +206,9 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Of such a job's callers only a standby takes a run over. Any other call is a tick of its own.
+    /// For a job with only `key`. Only a standby takes a run over, as any other call is a new tick.
     pub fn without_schedule(is_standby: bool) -> Self {
-        let policy = Policy { attempts: 1, takeover: is_standby, ..Policy::default() };
+        let policy = Policy { takeover: is_standby, ..Policy::default() };
         Self { schedule: None, policy, periods_by: 0 }
     }
 

@@ -1,13 +1,12 @@
 //! Puts back what a store has lost: from what a node last saw, or from the win that it holds.
 //!
-//! The store may have forgotten a later run too, so each loss starts a hold.
+//! The store may have forgotten a later run too, so each loss starts a hold. Only an [`expiry`] is no loss.
 
 use super::claim::Claim;
 use super::next_run::left_undone;
 use super::tally;
-use crate::record::kind;
+use crate::record::Record;
 use crate::record::plan::{Cron, Plan, Policy, Schedule};
-use crate::record::record::Record;
 use crate::record::time::Micros;
 use crate::record::win::Win;
 
@@ -19,7 +18,7 @@ pub(crate) struct Seen {
 }
 
 /// What a `cron` job owed.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct SeenTicks {
     due: Micros,
     first_tick: Option<Micros>,
@@ -65,7 +64,7 @@ pub(super) fn from_memory(record: &mut Record, claim: &Claim, seen: &Seen, now: 
         return;
     }
     start_hold(record, claim.ttl(), now);
-    if let (Some(calendar), Some(ticks)) = (kind::calendar(claim.options), &seen.ticks) {
+    if let (Some(calendar), Some(ticks)) = (claim.options.calendar(), &seen.ticks) {
         // The node has seen a later record than the store's, so it knows better which run is owed.
         match &ticks.unfinished {
             Some(run) if record.win.as_ref().is_some_and(|last| last.fence >= run.fence) => {}
@@ -75,7 +74,10 @@ pub(super) fn from_memory(record: &mut Record, claim: &Claim, seen: &Seen, now: 
                 tally::count_latest(record, true, &mut Vec::new());
             }
         }
-        record.plan = Some(Plan::new(claim.ttl(), Schedule::Cron(Cron::new(calendar, ticks.due))));
+        record.plan = Some(Plan {
+            schedule: Schedule::Cron(Cron::new(calendar.as_str(), ticks.due)),
+            ttl: claim.ttl(),
+        });
         record.first_tick = ticks.first_tick;
         record.tally.last_tick = record.tally.last_tick.max(ticks.last_tick);
     }
@@ -88,7 +90,7 @@ pub(super) fn own_win(record: &mut Record, held: &Held, now: Micros) {
         return;
     }
     start_hold(record, held.ttl, now);
-    // Another node has run the tick in its place, so it needs no further attempt.
+    // If a rival has succeeded at the same tick meanwhile, this run needs no further attempt.
     let has_done_it =
         |other: &Win| other.succeeded() && win.tick.is_some() && other.tick == win.tick;
     if record.win.as_ref().is_some_and(has_done_it) {
@@ -100,7 +102,7 @@ pub(super) fn own_win(record: &mut Record, held: &Held, now: Micros) {
     (record.plan, record.policy) = (held.plan.clone(), held.policy);
 }
 
-/// What became of the store's last win was forgotten, so it does not count as a failure.
+/// Installs a win that the store had lost. How the win before it ended was lost too, so that is no failure.
 fn supersede(record: &mut Record, win: Win) {
     tally::count_latest(record, true, &mut Vec::new());
     record.install(win);
@@ -109,4 +111,15 @@ fn supersede(record: &mut Record, win: Win) {
 fn start_hold(record: &mut Record, ttl: Micros, now: Micros) {
     record.hold = record.hold.max(Some(now + ttl));
     record.orders.is_forgotten = false;
+}
+
+/// When a record that expires may go: `retention` after the last thing that it waits for.
+pub(crate) fn expiry(record: &Record, retention: Micros, now: Micros) -> Micros {
+    let win = record.win.as_ref().map(|win| win.term_closes().max(win.until));
+    let vote = record.vote.as_ref().map(|vote| vote.closes);
+    let due = record.schedule().and_then(Schedule::due);
+    let again = left_undone(record, record.policy, now).map(|next| next.not_before);
+    let last_deadline =
+        [win, vote, due, again, record.hold].into_iter().flatten().fold(now, Micros::max);
+    last_deadline + record.cron().and(record.policy.backfill).unwrap_or(0) + retention
 }

@@ -2,21 +2,18 @@
 
 use elect_grammar::Due;
 
-use super::advance;
-use super::claim::Claim;
-use super::next_run::{Job, NextRun};
-use crate::record::caller::Caller;
-use crate::record::kind;
-use crate::record::record::{Record, Vote};
+use super::claim::{Caller, Claim};
+use super::next_run::{NextRun, Terms};
+use super::{advance, ttl};
 use crate::record::time::{Micros, micros};
 use crate::record::win::{Reason, Win};
-use crate::timing::ttl;
+use crate::record::{Record, Vote};
 
 /// When this caller may win, and the vote with its ballot, if it casts one.
 pub(super) fn of(
     record: &Record,
     claim: &Claim,
-    job: Job<'_>,
+    terms: Terms<'_>,
     next: NextRun,
     now: Micros,
 ) -> (Micros, Option<Vote>) {
@@ -26,17 +23,17 @@ pub(super) fn of(
     }
     let last = record.win.as_ref();
     let own = last.filter(|last| last.is_on(claim.node));
-    let (since, longest_wait) = waiting_time(last, claim, job, next, now);
+    let (since, longest_wait) = waiting_time(last, claim, terms, next, now);
     let after = |wait: Micros| since.saturating_add(wait.min(longest_wait));
 
-    // With no win to count from, each call of a scheduler would begin the rest anew.
+    // A first period has no due time to count a rest from, so each call would begin the rest anew.
     let is_first_period = last.is_none() && matches!(claim.options.due, Due::OncePer(_));
     let rested = after(if is_first_period { 0 } else { rest(claim, own) });
     let is_contest = next.reason == Reason::Due && claim.watching.is_none();
     match claim.options.vote {
         _ if rested > now || !is_contest => (rested, None),
         _ if claim.options.sticky && last.is_some() && own.is_none() => (after(claim.ttl()), None),
-        Some(window) if own.is_none_or(|own| own.term <= now) => {
+        Some(window) if own.is_none_or(|own| own.term_closes() <= now) => {
             let (turn, vote) = cast(record, claim, micros(window).min(longest_wait / 2), now);
             (turn.min(after(Micros::MAX)), Some(vote))
         }
@@ -44,45 +41,40 @@ pub(super) fn of(
     }
 }
 
-/// When callers could first have won the run, and how long one may leave it to the others before it
-/// is too late to start.
+/// When callers could first have won the run, and the longest that a caller may wait for its rivals.
+/// With `catch_up = "3s"`, a `sticky` wait of 10 s would lose the tick, so it is cut to 1.5 s.
 fn waiting_time(
     last: Option<&Win>,
     claim: &Claim,
-    job: Job<'_>,
+    terms: Terms<'_>,
     next: NextRun,
     now: Micros,
 ) -> (Micros, Micros) {
     let (options, start) = (claim.options, claim.start.latest.min(now));
     // A `sticky` caller cannot know when the last winner's timer fires, so it counts from its own.
-    let counts_own_timer = options.sticky && claim.caller != Caller::Schedule;
+    let counts_own_timer = options.sticky && !claim.caller.comes_back();
     let since = match options.due {
         _ if next.reason != Reason::Due => next.not_before,
         Due::EveryCall => start,
-        Due::OncePer(_) => {
-            if counts_own_timer {
-                start
-            } else {
-                next.not_before.min(start)
-            }
-        }
-        // A tick of a backlog could not start before the one before it had ended.
-        _ if job.policy.backfill.is_some() => {
-            next.not_before.max(last.map_or(0, Win::over_by)).min(now)
+        Due::OncePer(_) if counts_own_timer => start,
+        Due::OncePer(_) => next.not_before.min(start),
+        // In a backlog, Tuesday's tick could not start before Monday's run had ended.
+        _ if terms.policy.backfill.is_some() => {
+            next.not_before.max(last.map_or(0, |last| last.until)).min(now)
         }
         _ => next.not_before,
     };
     let open_for = match &options.due {
         Due::OncePer(length) if options.attempts > 1 => micros(*length),
         Due::Cron { calendar, .. } => {
-            let offset = job
+            let offset = terms
                 .policy
                 .spread
                 .and(next.tick)
                 .map_or(0, |tick| next.not_before.saturating_sub(tick));
             let gap = advance::after(calendar, now) - calendar.latest(now).unwrap_or(0);
             let gap = gap - offset.min(gap / 2);
-            job.policy.catch_up.or(job.policy.backfill).map_or(gap, |limit| limit.min(gap))
+            terms.policy.catch_up.or(terms.policy.backfill).map_or(gap, |limit| limit.min(gap))
         }
         _ => Micros::MAX,
     };
@@ -93,16 +85,14 @@ fn waiting_time(
 /// is the last win, if it is this node's.
 fn rest(claim: &Claim, own: Option<&Win>) -> Micros {
     let head_start = micros(ttl::head_start(claim.options.ttl));
-    let others_are_waiting =
-        claim.caller == Caller::Schedule || kind::waits_for_success(claim.options);
+    let others_are_waiting = claim.caller.comes_back() || claim.options.is_once();
     let after_failure = match (claim.own_runs.last_failed, others_are_waiting) {
         (false, _) => 0,
         (true, true) => head_start,
         // Other nodes' timers may be `ttl` behind.
         (true, false) => claim.ttl(),
     };
-    let rests =
-        own.is_some_and(|own| own.handover == Some(0) || kind::runs_without_end(claim.options));
+    let rests = own.is_some_and(|own| own.handover == Some(0) || claim.options.is_always());
     let rest = if rests { head_start << claim.own_runs.quick_endings } else { 0 };
     after_failure.max(rest).min(claim.ttl())
 }

@@ -1,32 +1,41 @@
 //! Runs a [`Timetable`] on tokio: it starts the calls that are due, and feeds back what they show.
 
-use std::sync::{Arc, Once};
+use std::sync::Arc;
+use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::sync::Notify;
-use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::clock::Clock;
-use super::event::{Event, Events, Function};
-use super::id::Id;
-use super::keys::Key;
-use super::list::{List, Subscription};
-use super::listener::Listener;
-use super::retire::retire;
-use super::settings::Settings;
-use super::timetable::{Called, Timetable};
+use super::list::{Function, List, ListChange, Subscription};
+use super::listener::{Clock, Listener};
+use super::queue::Id;
+use super::timetable::{Called, Key, Timetable};
 use crate::call::bell::Heard;
-use crate::call::shared::Engine;
-use crate::call::slots::Slots;
+use crate::call::engine::Engine;
+use crate::call::pass::{EntryCall, Fate, Pass, Passed};
+use crate::call::slots::{Slot, Slots};
+use crate::client::request::{Lane, Reading, Request};
 use crate::elector::RELEASE_ALLOWANCE;
 use crate::error::{Error, StoreError};
-use crate::schedule::{EntryCall, Findings, Pass};
+use crate::rules::orders;
 use crate::telemetry;
 
+const RETIRED_AT_ONCE: usize = 16;
 /// The group of the entries that belong to no list. It has slots for all of them.
 const JOBS: usize = 0;
+
+/// What the driver's tasks tell it. Sending fails only once the driver is gone.
+enum News {
+    ListChanged(ListChange),
+    NewKey(Id, Key),
+    CallEnded(Id, Arc<Slot>, Passed),
+    BellRead(Result<Heard, StoreError>),
+    NotRetired(Vec<Key>),
+}
 
 pub(super) struct Driver {
     engine: Arc<Engine>,
@@ -39,9 +48,8 @@ pub(super) struct Driver {
     calls_in_progress: usize,
     /// These are tried again after the next reading of the bell.
     not_retired: Vec<Key>,
-    always_warning: Arc<Once>,
-    events: Events,
-    inbox: UnboundedReceiver<Event>,
+    events: UnboundedSender<News>,
+    inbox: UnboundedReceiver<News>,
     /// Ends every task when the driver is dropped.
     dropped: CancellationToken,
 }
@@ -51,12 +59,13 @@ impl Driver {
         engine: Arc<Engine>,
         jobs: Vec<Function>,
         lists: Vec<List>,
-        settings: Settings,
+        concurrency: usize,
+        refresh: Duration,
     ) -> Self {
         let (slot_given_up, (events, inbox)) = (Arc::new(Notify::new()), unbounded_channel());
         let slots = |count| Slots::new(count, slot_given_up.clone());
         let mut groups = vec![("job", slots(usize::MAX))];
-        groups.extend(lists.iter().map(|list| (list.name, slots(settings.concurrency))));
+        groups.extend(lists.iter().map(|list| (list.name, slots(concurrency))));
         let mut driver = Self {
             engine,
             timetable: Timetable::new(groups.len(), fastrand::Rng::new()),
@@ -66,7 +75,6 @@ impl Driver {
             slot_given_up,
             calls_in_progress: 0,
             not_retired: Vec::new(),
-            always_warning: Arc::new(Once::new()),
             events,
             inbox,
             dropped: CancellationToken::new(),
@@ -76,7 +84,8 @@ impl Driver {
         }
         for (group, list) in (JOBS + 1..).zip(lists) {
             let events = driver.events.clone();
-            driver.spawn((list.follow)(Subscription { group, refresh: settings.refresh, events }));
+            let tell = Box::new(move |change| _ = events.send(News::ListChanged(change)));
+            driver.spawn((list.follow)(Subscription { group, refresh, tell }));
         }
         driver
     }
@@ -108,7 +117,7 @@ impl Driver {
         if self.listener.next_reading(now).is_some_and(|due| due <= now) {
             self.listener.asking(now);
             let engine = self.engine.clone();
-            self.spawn_for_event(async move { Event::BellRead(engine.bell.listen().await) });
+            self.spawn_for_event(async move { News::BellRead(engine.bell.listen().await) });
         }
         let mut alarm = self.listener.next_reading(now);
         if !self.listener.has_tried() {
@@ -133,15 +142,13 @@ impl Driver {
         let events = self.events.clone();
         let on_key = Box::new(move |key: &str| {
             if !known_keys.iter().any(|known| **known == *key) {
-                _ = events.send(Event::NewKey(id, key.into()));
+                _ = events.send(News::NewKey(id, key.into()));
             }
         });
         let call = EntryCall { slot: slot.clone(), on_key, was_invalid: entry.is_invalid };
-        let pass = Pass::new(Some(self.engine.clone()), self.always_warning.clone(), Some(call));
+        let pass = Pass::make(Some(self.engine.clone()), Some(call), move || function());
         self.calls_in_progress += 1;
-        self.spawn_for_event(async move {
-            Event::CallEnded(id, slot, Box::new(pass.make(|| function()).await))
-        });
+        self.spawn_for_event(async move { News::CallEnded(id, slot, pass.await) });
         Some(())
     }
 
@@ -152,13 +159,13 @@ impl Driver {
                 self.engine.stop_keeping(key);
             }
             let engine = self.engine.clone();
-            self.spawn_for_event(async move { Event::NotRetired(retire(&engine, keys).await) });
+            self.spawn_for_event(async move { News::NotRetired(retire(&engine, keys).await) });
         }
     }
 
-    fn take_in(&mut self, event: Event) -> Result<(), Error> {
+    fn take_in(&mut self, event: News) -> Result<(), Error> {
         match event {
-            Event::ListChanged { added, removed } => {
+            News::ListChanged(ListChange { added, removed }) => {
                 let now = self.clock.time(Instant::now());
                 for (id, function) in added {
                     self.timetable.add(id, function, now);
@@ -167,32 +174,34 @@ impl Driver {
                     self.timetable.remove(id);
                 }
             }
-            Event::NewKey(id, key) => self.timetable.calls_key(id, key),
-            Event::CallEnded(id, slot, findings) => {
+            News::NewKey(id, key) => self.timetable.calls_key(id, key),
+            News::CallEnded(id, slot, passed) => {
                 slot.free();
-                self.call_ended(id, *findings)?;
+                self.call_ended(id, passed)?;
             }
-            Event::BellRead(heard) => self.bell_read(heard),
-            Event::NotRetired(keys) => self.not_retired.extend(keys),
+            News::BellRead(heard) => self.bell_read(heard),
+            News::NotRetired(keys) => self.not_retired.extend(keys),
         }
         Ok(())
     }
 
-    fn call_ended(&mut self, id: Id, findings: Findings) -> Result<(), Error> {
-        let Findings { mut pace, fatal, keys, has_won, has_failed, needs_polling, .. } = findings;
+    fn call_ended(&mut self, id: Id, passed: Passed) -> Result<(), Error> {
         self.calls_in_progress -= 1;
-        let is_invalid = match fatal {
-            Some(error) if id.group == JOBS => return Err(error),
-            fatal => fatal.is_some(),
+        let is_invalid = match passed.invalid() {
+            Some(error) if id.group == JOBS => return Err(error.clone()),
+            invalid => invalid.is_some(),
         };
-        let now = Instant::now();
-        if needs_polling {
-            pace.due(Some((now + pace.ttl()).into()));
-        }
-        self.listener.met_ttl(pace.shortest_ttl());
-        let wake = pace.next_wake().map(|wake| self.clock.wake_time(wake, now));
-        let called = Called { wake, has_won, is_invalid, keys: (!has_failed).then_some(keys) };
-        self.timetable.call_ended(id, &called, self.clock.time(now));
+        let (Passed { reports, wake, is_partial }, now) = (passed, Instant::now());
+        self.listener.met_ttl(reports.iter().filter_map(|it| it.ttl).min());
+        let has_won =
+            reports.iter().any(|it| matches!(it.fate, Fate::Succeeded | Fate::Unsuccessful));
+        let keys = (!is_partial).then(|| reports.into_iter().map(|it| it.key).collect());
+        let wake = wake.map(|wake| self.clock.wake_time(wake, now));
+        self.timetable.call_ended(
+            id,
+            &Called { wake, has_won, is_invalid, keys },
+            self.clock.time(now),
+        );
         Ok(())
     }
 
@@ -212,14 +221,14 @@ impl Driver {
                 }
             }
         }
-        self.not_retired.drain(..).for_each(|key| self.timetable.put_back_unused(key));
+        self.not_retired.drain(..).for_each(|key| self.timetable.note_if_unused(key));
     }
 
     /// Shutdown cancels runs, but not what a function does outside them. So this wait has a limit.
     async fn wait_for_calls(&mut self) {
         let calls_end = async {
             while self.calls_in_progress > 0 {
-                let has_ended = matches!(self.inbox.recv().await, Some(Event::CallEnded(..)));
+                let has_ended = matches!(self.inbox.recv().await, Some(News::CallEnded(..)));
                 self.calls_in_progress -= usize::from(has_ended);
             }
         };
@@ -234,7 +243,7 @@ impl Driver {
         }
     }
 
-    fn spawn_for_event(&self, task: impl Future<Output = Event> + Send + 'static) {
+    fn spawn_for_event(&self, task: impl Future<Output = News> + Send + 'static) {
         let events = self.events.clone();
         self.spawn(async move { _ = events.send(task.await) });
     }
@@ -254,4 +263,41 @@ impl Drop for Driver {
             telemetry::scheduler::load(name, 0, 0);
         }
     }
+}
+
+/// Marks keys that no entry calls any more, so that they do not look late. It stops at an outage, and gives
+/// the keys to try again later.
+async fn retire(engine: &Engine, mut keys: Vec<Key>) -> Vec<Key> {
+    let (mut marked, mut failed) = (Vec::new(), Vec::new());
+    while failed.is_empty() && !keys.is_empty() {
+        let batch = keys.split_off(keys.len().saturating_sub(RETIRED_AT_ONCE));
+        let answers = join_all(batch.iter().map(|key| mark(engine, key))).await;
+        for (key, answer) in batch.into_iter().zip(answers) {
+            match answer {
+                Ok(false) => {}
+                Ok(true) => {
+                    telemetry::scheduler::retired(&key);
+                    marked.push(key.to_string());
+                }
+                Err(error) if error.cause.is_lasting() => {
+                    telemetry::scheduler::retiring_failed(&key, &error.reason);
+                }
+                Err(_) => failed.push(key),
+            }
+        }
+    }
+    // A node whose list still has the key calls it again, which clears the mark.
+    engine.bell.ring(marked).await;
+    [failed, keys].concat()
+}
+
+/// Whether the mark is new.
+async fn mark(engine: &Engine, key: &str) -> Result<bool, StoreError> {
+    let name = engine.name(key);
+    let mut request = Request::new(&name, Lane::Call);
+    engine
+        .client
+        .update(&mut request, |record, at: &Reading| orders::retire(record, at.now))
+        .await?;
+    Ok(request.may_have_written.is_some())
 }

@@ -9,8 +9,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::event::{Event, Events, Function};
-use super::id::Id;
+use super::queue::Id;
 use crate::call::executor::Task;
 use crate::telemetry;
 
@@ -18,6 +17,20 @@ use crate::telemetry;
 const FIRST_READ_RETRY: Duration = Duration::from_secs(1);
 /// A read that times out gets twice as long the next time, up to this or to `refresh`.
 const LONGEST_READ: Duration = Duration::from_secs(600);
+
+/// An entry's function, with its state and its item.
+pub(super) type Function = Arc<dyn Fn() -> Task + Send + Sync>;
+
+pub(super) fn function<F: Future + Send + 'static>(
+    call: impl Fn() -> F + Send + Sync + 'static,
+) -> Function {
+    Arc::new(move || Box::pin(call().map(drop)))
+}
+
+pub(super) struct ListChange {
+    pub added: Vec<(Id, Function)>,
+    pub removed: Vec<Id>,
+}
 
 /// One `each`.
 pub(super) struct List {
@@ -30,7 +43,7 @@ pub(super) struct List {
 pub(super) struct Subscription {
     pub group: usize,
     pub refresh: Duration,
-    pub events: Events,
+    pub tell: Box<dyn Fn(ListChange) + Send>,
 }
 
 /// `function` makes an entry's function from its item.
@@ -38,7 +51,7 @@ pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, S
     name: &'static str,
     read: impl Fn() -> F,
     function: impl Fn(Arc<T>) -> Function,
-    Subscription { group, refresh, events }: Subscription,
+    Subscription { group, refresh, tell }: Subscription,
 ) {
     let mut items = Items { group, ids: HashMap::new(), added: 0 };
     let (mut limit, mut pause) = (refresh, refresh.min(FIRST_READ_RETRY));
@@ -61,7 +74,7 @@ pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, S
             _ => {}
         }
         if let Ok(changes) = changes {
-            _ = events.send(changes);
+            tell(changes);
             pause = refresh;
         }
         sleep(pause.saturating_sub(began.elapsed())).await;
@@ -77,7 +90,7 @@ struct Items<T> {
 }
 
 impl<T: Eq + Hash> Items<T> {
-    fn replace(&mut self, listed: HashSet<T>, function: impl Fn(Arc<T>) -> Function) -> Event {
+    fn replace(&mut self, listed: HashSet<T>, function: impl Fn(Arc<T>) -> Function) -> ListChange {
         let gone = self.ids.extract_if(|item, _| !listed.contains(&**item));
         let removed = gone.map(|(_, id)| id).collect();
         let mut added = Vec::new();
@@ -89,6 +102,6 @@ impl<T: Eq + Hash> Items<T> {
                 added.push((id, function(item)));
             }
         }
-        Event::ListChanged { added, removed }
+        ListChange { added, removed }
     }
 }

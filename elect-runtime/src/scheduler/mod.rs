@@ -1,16 +1,10 @@
-//! [`Scheduler`]. Its timing is in `timetable`, `queue`, `listener` and `clock`, which do no I/O and are
-//! handed the time. `driver` runs them on tokio.
+//! [`Scheduler`]. Its timing is in `timetable`, `queue` and `listener`, which do no I/O and are handed
+//! the time. `driver` runs them on tokio.
 
-mod clock;
 mod driver;
-mod event;
-mod id;
-mod keys;
 mod list;
 mod listener;
 mod queue;
-mod retire;
-mod settings;
 pub(crate) mod signal;
 #[cfg(test)]
 mod tests;
@@ -24,9 +18,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use self::driver::Driver;
-use self::event::Function;
-use self::list::List;
-use self::settings::Settings;
+use self::list::{Function, List};
 use crate::elector::Elector;
 use crate::error::Error;
 use crate::{global, lock};
@@ -77,8 +69,7 @@ use crate::{global, lock};
 ///
 /// An idle node makes two loads in each `ttl`, the shortest that it has met, however many entries it
 /// has. One reads the keys of the latest orders, so a [trigger](Elector::trigger) is obeyed within
-/// about `ttl`. The other visits the entries in turn. So an order from an earlier release, which leaves
-/// no such word, is seen when the job is next due, or after one `ttl` for each entry if that is sooner.
+/// about `ttl`. The other visits the entries in turn, to find an order of which that word was lost.
 /// While another node runs a job that this one has lost, it looks at that job 12 times in each `ttl`.
 ///
 /// A function that calls no job, or one that names another `elector`, is called at least every `ttl`.
@@ -87,15 +78,16 @@ pub struct Scheduler<S> {
     state: S,
     jobs: Vec<Function>,
     lists: Vec<List>,
-    settings: Settings,
+    concurrency: usize,
+    refresh: Duration,
     elector: Option<Elector>,
 }
 
 impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     /// A scheduler with no jobs. Each call gets a clone of `state`, which may be `()`.
     pub fn new(state: S) -> Self {
-        let settings = Settings::default();
-        Self { state, jobs: Vec::new(), lists: Vec::new(), settings, elector: None }
+        let (concurrency, refresh) = (10, Duration::from_secs(60));
+        Self { state, jobs: Vec::new(), lists: Vec::new(), concurrency, refresh, elector: None }
     }
 
     /// Adds a job: an annotated function that takes the state, or a closure such as `|_| relay()`.
@@ -106,7 +98,7 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
         Fut: Future + Send + 'static,
     {
         let job = self.with_state(job);
-        self.jobs.push(event::function(job));
+        self.jobs.push(list::function(job));
         self
     }
 
@@ -138,7 +130,7 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
         };
         let function = move |item: Arc<T>| {
             let shared = shared.clone();
-            event::function(move || (shared.1)(shared.0.clone(), T::clone(&item)))
+            list::function(move || (shared.1)(shared.0.clone(), T::clone(&item)))
         };
         self.lists.push(List {
             name: type_name::<F>(),
@@ -153,13 +145,13 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     /// has waited longest goes first. An `always` run holds no slot, and nor does a call that waits for
     /// other nodes.
     pub fn concurrency(mut self, slots: usize) -> Self {
-        self.settings.concurrency = slots;
+        self.concurrency = slots;
         self
     }
 
     /// How often the lists are read. The default is 60 s.
     pub fn refresh(mut self, period: Duration) -> Self {
-        self.settings.refresh = period;
+        self.refresh = period;
         self
     }
 
@@ -178,7 +170,15 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     /// not valid, or has none of `cron`, `once_per` and `always`.
     pub async fn run(self) -> Result<(), Error> {
         let Elector(engine) = self.node()?;
-        Driver::new(engine, self.jobs, self.lists, self.settings.check()?).run().await
+        if self.concurrency == 0 {
+            return Err(Error::config(
+                "`concurrency` is 0, so no item would run: give it 1 or more",
+            ));
+        }
+        if self.refresh < Duration::from_millis(1) {
+            return Err(Error::config("`refresh` must be 1 ms or more"));
+        }
+        Driver::new(engine, self.jobs, self.lists, self.concurrency, self.refresh).run().await
     }
 
     /// Like [`run`](Self::run), and also shuts the node down on SIGTERM or Ctrl-C. Then nothing new is
@@ -221,8 +221,8 @@ impl<S> fmt::Debug for Scheduler<S> {
         f.debug_struct("Scheduler")
             .field("jobs", &self.jobs.len())
             .field("lists", &self.lists.len())
-            .field("concurrency", &self.settings.concurrency)
-            .field("refresh", &self.settings.refresh)
+            .field("concurrency", &self.concurrency)
+            .field("refresh", &self.refresh)
             .finish_non_exhaustive()
     }
 }

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::clock::Clock;
-use super::id::Id;
-use super::keys::Key;
-use super::timetable::{Called, Timetable};
-use crate::timing::pace::Wake;
+use super::listener::Clock;
+use super::queue::Id;
+use super::timetable::{Called, Key, Timetable};
+use crate::client::request::Wake;
 
 const SECOND: u64 = 1_000_000;
 

@@ -3,13 +3,14 @@
 //! An entry is a job, or one item of a list. It is either asleep in its group's queue or being called,
 //! so its calls never overlap.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
+use std::sync::Arc;
 
-use super::id::Id;
-use super::keys::{Key, Keys};
-use super::queue::Queue;
+use super::queue::{Id, Queue};
 use crate::record::time::Micros;
+
+pub(super) type Key = Arc<str>;
 
 /// The wake time of an entry that only an order or a visit can wake.
 const NEVER: Micros = Micros::MAX;
@@ -18,7 +19,9 @@ const NEVER: Micros = Micros::MAX;
 pub(super) struct Timetable<F> {
     entries: BTreeMap<Id, Entry<F>>,
     groups: Vec<Group>,
-    keys: Keys,
+    callers: BTreeSet<(Key, Id)>,
+    /// Keys that have lost their last caller.
+    unused: BTreeSet<Key>,
     /// How many entries have not yet shown which key they call.
     unknown_entries: usize,
     last_visited: Id,
@@ -61,7 +64,8 @@ impl<F> Timetable<F> {
         Self {
             entries: BTreeMap::new(),
             groups: (0..groups).map(group).collect(),
-            keys: Keys::default(),
+            callers: BTreeSet::new(),
+            unused: BTreeSet::new(),
             unknown_entries: 0,
             last_visited: Id::place(random.u64(..)),
         }
@@ -107,7 +111,8 @@ impl<F> Timetable<F> {
         self.unknown_entries -= usize::from(!std::mem::replace(&mut entry.is_known, true));
         if !entry.keys.contains(&key) {
             entry.keys.push(key.clone());
-            self.keys.add(key, id);
+            self.unused.remove(&key);
+            self.callers.insert((key, id));
         }
     }
 
@@ -120,10 +125,11 @@ impl<F> Timetable<F> {
         };
         (entry.state, entry.is_invalid) = (State::Asleep(wake), called.is_invalid);
         self.unknown_entries -= usize::from(!std::mem::replace(&mut entry.is_known, true));
-        if let Some(current) = &called.keys {
-            for key in entry.keys.extract_if(.., |key| !current.iter().any(|it| **key == **it)) {
-                self.keys.remove(key, id);
-            }
+        let is_gone = |key: &mut Key| {
+            called.keys.as_ref().is_some_and(|keys| !keys.iter().any(|it| **it == **key))
+        };
+        for key in entry.keys.extract_if(.., is_gone).collect::<Vec<_>>() {
+            self.stops_calling(id, key);
         }
         let queue = &mut self.groups[id.group].queue;
         queue.insert(wake, id);
@@ -133,7 +139,7 @@ impl<F> Timetable<F> {
     }
 
     pub fn wake_callers_of(&mut self, key: &Key, now: Micros) {
-        for id in self.keys.callers_of(key).collect::<Vec<_>>() {
+        for id in self.callers_of(key).collect::<Vec<_>>() {
             self.wake(id, now);
         }
     }
@@ -144,7 +150,7 @@ impl<F> Timetable<F> {
         }
     }
 
-    /// Wakes the entries one after another, one each time, to find orders that rang no bell.
+    /// Wakes the entries one after another, one each time, to find orders whose ring was lost.
     pub fn visit_next(&mut self, now: Micros) {
         let later = self.entries.range((Excluded(self.last_visited), Unbounded));
         let is_asleep = |entry: &Entry<F>| matches!(entry.state, State::Asleep(_));
@@ -157,20 +163,32 @@ impl<F> Timetable<F> {
     /// The keys that no entry calls any more. An item that has changed is a new entry with the key of
     /// the old one, so none is given until all new entries have shown their keys.
     pub fn take_unused_keys(&mut self) -> Vec<Key> {
-        if self.unknown_entries == 0 { self.keys.take_unused() } else { Vec::new() }
+        let unused = (self.unknown_entries == 0).then(|| std::mem::take(&mut self.unused));
+        unused.into_iter().flatten().collect()
     }
 
-    /// Puts back a key that could not be retired.
-    pub fn put_back_unused(&mut self, key: Key) {
-        self.keys.note_if_unused(key);
+    pub fn note_if_unused(&mut self, key: Key) {
+        if self.callers_of(&key).next().is_none() {
+            self.unused.insert(key);
+        }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.keys.all()
+        self.callers.iter().map(|(key, _)| key).chain(&self.unused)
     }
 
     pub fn entries_in(&self, group: usize) -> usize {
         self.groups[group].entries
+    }
+
+    fn callers_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = Id> + 'a {
+        let from_key = self.callers.range((key.clone(), Id::place(0))..);
+        from_key.take_while(move |(known, _)| known == key).map(|(_, caller)| *caller)
+    }
+
+    fn stops_calling(&mut self, id: Id, key: Key) {
+        self.callers.remove(&(key.clone(), id));
+        self.note_if_unused(key);
     }
 
     fn wake(&mut self, id: Id, now: Micros) {
@@ -192,7 +210,7 @@ impl<F> Timetable<F> {
         self.groups[id.group].entries -= 1;
         self.unknown_entries -= usize::from(!entry.is_known);
         for key in entry.keys {
-            self.keys.remove(key, id);
+            self.stops_calling(id, key);
         }
     }
 }

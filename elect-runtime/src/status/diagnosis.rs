@@ -1,23 +1,22 @@
 //! A job's health in words, with the remedy if there is one.
 
-use super::health::Finding;
-use super::outlook::Outlook;
-use crate::orders::MOST_RERUNS;
-use crate::record::ending::Ending;
-use crate::record::missed::{MissReason, MissedTicks};
-use crate::record::record::Failure;
+use super::health::{Condition, Outlook};
+use crate::record::Failure;
+use crate::record::missed::{MissReason, Stretch};
 use crate::record::time::{date, micros};
+use crate::record::win::Ending;
+use crate::rules::orders::MOST_RERUNS;
 
-pub(super) fn diagnosis(finding: &Finding<'_>, key: &str, outlook: &Outlook) -> String {
+pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -> String {
     // A command that is pasted into a shell must not run any part of a key.
     let is_plain = |c: char| c.is_alphanumeric() || ":_%./-".contains(c);
     let key = if key.chars().all(is_plain) && !key.starts_with('-') { key } else { "KEY" };
     match finding {
-        Finding::Paused(since) => format!("It has been paused since {}.", date(*since)),
-        Finding::Retired(since) => {
+        Condition::Paused(since) => format!("It has been paused since {}.", date(*since)),
+        Condition::Retired(since) => {
             format!("No scheduler's list has had it since {}.", date(*since))
         }
-        Finding::Late(due) => {
+        Condition::Late(due) => {
             let why = match outlook.record.running(outlook.now) {
                 Some(run) => {
                     format!("the one that {} began at {} has not ended", run.node, date(run.at))
@@ -26,19 +25,19 @@ pub(super) fn diagnosis(finding: &Finding<'_>, key: &str, outlook: &Outlook) -> 
             };
             format!("A run has been due since {}, and {why}.", date(*due))
         }
-        Finding::Ahead(by) => format!(
+        Condition::Ahead(by) => format!(
             "Its record is from the future, {} or later, as the store's clock has jumped. \
              `elect forget {key}` starts it afresh.",
             date(outlook.now + micros(*by))
         ),
-        Finding::Failing(failure) => failing(failure),
-        Finding::Missed(stretches) => missed(stretches, key),
-        Finding::Conflicting(change) => {
+        Condition::Failing(failure) => failing(failure),
+        Condition::Missed(stretches) => missed(stretches, key),
+        Condition::Conflicting(change) => {
             let mut schedules = change.schedules.clone();
             schedules.sort();
             format!("Its nodes have different schedules: `{}`.", schedules.join("` and `"))
         }
-        Finding::Ok => "All is well.".into(),
+        Condition::Ok => "All is well.".into(),
     }
 }
 
@@ -60,7 +59,7 @@ fn failing(Failure { runs, ending, error, .. }: &Failure) -> String {
     format!("{streak}The last run {how}{colon}{error}")
 }
 
-fn missed(stretches: &[&MissedTicks], key: &str) -> String {
+fn missed(stretches: &[&Stretch], key: &str) -> String {
     let count = stretches.iter().fold(0_u64, |sum, ticks| sum.saturating_add(ticks.count));
     let (first, why) =
         stretches.first().map(|it| (date(it.first), it.reason.to_string())).unwrap_or_default();

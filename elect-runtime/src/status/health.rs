@@ -3,12 +3,13 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::outlook::Outlook;
-use crate::record::missed::{MissReason, MissedTicks};
+use crate::record::missed::{MissReason, Stretch};
 use crate::record::plan::{Change, Schedule};
-use crate::record::record::{Failure, Record};
 use crate::record::time::Micros;
-use crate::rules::{next_run, warnings};
+use crate::record::win::Reason;
+use crate::record::{Failure, Record};
+use crate::rules::next_run::{self, NextRun, Terms};
+use crate::rules::{advance, orders, warnings};
 
 /// An `always` or `once` job is run again after each failure, so one or two are no fault.
 const FAILURES_IN_A_ROW: u32 = 3;
@@ -54,44 +55,74 @@ pub enum Health {
     Ok,
 }
 
+/// A record as the next call will find it, and the run that the call will be told to make.
+#[derive(Debug, Clone)]
+pub(crate) struct Outlook {
+    pub record: Record,
+    pub now: Micros,
+    pub next: Option<NextRun>,
+    /// When that run is due. If no call has come to drop the ticks before it, when the first of
+    /// those was, so that a fleet that is gone does not look as if it were on time.
+    pub due: Option<Micros>,
+}
+
+impl Outlook {
+    pub fn new(mut record: Record, now: Micros) -> Self {
+        advance::credit_unscheduled_run(&mut record, &mut Vec::new());
+        let stored_tick = record.cron().map(|cron| cron.due);
+        orders::refresh(&mut record, now, &mut Vec::new());
+        let terms = Terms::of(&record, now);
+        // With no schedule, only the callers' timers know when the job is next due.
+        let next = next_run::decide(&record, terms, now).next_run();
+        let next = next.filter(|next| terms.schedule.is_some() || next.reason != Reason::Due);
+        let unnoticed = terms.cron().zip(stored_tick).filter(|(cron, tick)| cron.due != *tick);
+        let unnoticed = unnoticed.filter(|_| record.orders.paused.is_none());
+        let unnoticed = unnoticed.map(|(cron, tick)| next_run::starts(cron, terms.policy, tick));
+        let due = next.map(|next| next.not_before.min(unnoticed.unwrap_or(Micros::MAX)));
+        Self { record, now, next, due }
+    }
+}
+
 /// A job's health, with the facts behind it.
-pub(super) enum Finding<'a> {
+pub(super) enum Condition<'a> {
     Paused(Micros),
     Retired(Micros),
     Late(Micros),
     Ahead(Duration),
     Failing(&'a Failure),
-    Missed(Vec<&'a MissedTicks>),
+    Missed(Vec<&'a Stretch>),
     Conflicting(&'a Change),
     Ok,
 }
 
-pub(super) fn find(outlook: &Outlook, grace: Micros) -> Finding<'_> {
+pub(super) fn find(outlook: &Outlook, grace: Micros) -> Condition<'_> {
     let Outlook { record, now, .. } = outlook;
     let (now, ttl) = (*now, record.ttl());
     let limit = ttl.unwrap_or(0).saturating_add(grace);
-    let is_late = |due: &Micros| now.saturating_sub(outlook.waiting_since(*due)) > limit;
+    // A run that was due in a pause has waited for the fleet only since the pause ended.
+    let is_late =
+        |due: &Micros| now.saturating_sub(record.orders.resumed.unwrap_or(0).max(*due)) > limit;
     let late = || {
         let due = record.schedule().and(outlook.due.into_iter().chain(held_up(record, now)).min());
-        due.filter(is_late).map(Finding::Late)
+        due.filter(is_late).map(Condition::Late)
     };
-    let ahead = || warnings::ahead_by(record, ttl, now).map(Finding::Ahead);
-    let failing = || failure(record, grace, now).map(Finding::Failing);
-    let missed = || Some(missed(record, now)).filter(|it| !it.is_empty()).map(Finding::Missed);
+    let ahead = || warnings::ahead_by(record, ttl, now).map(Condition::Ahead);
+    let failing = || failure(record, grace, now).map(Condition::Failing);
+    let missed = || Some(missed(record, now)).filter(|it| !it.is_empty()).map(Condition::Missed);
     let conflicting = || {
         let has_lasted = |it: &&Change| {
             it.conflict_since.is_some_and(|since| it.at.saturating_sub(since) > grace)
         };
-        conflict(record, now).filter(has_lasted).map(Finding::Conflicting)
+        conflict(record, now).filter(has_lasted).map(Condition::Conflicting)
     };
-    (record.orders.paused.map(Finding::Paused))
-        .or(record.orders.retired.map(Finding::Retired))
+    (record.orders.paused.map(Condition::Paused))
+        .or(record.orders.retired.map(Condition::Retired))
         .or_else(late)
         .or_else(ahead)
         .or_else(failing)
         .or_else(missed)
         .or_else(conflicting)
-        .unwrap_or(Finding::Ok)
+        .unwrap_or(Condition::Ok)
 }
 
 /// The first tick that came during the run in progress. Calls drop it when the next one comes.
@@ -109,13 +140,13 @@ fn failure(record: &Record, grace: Micros, now: Micros) -> Option<&Failure> {
     (!is_tried_again || (failure.runs >= FAILURES_IN_A_ROW && !has_recovered)).then_some(failure)
 }
 
-fn missed(record: &Record, now: Micros) -> Vec<&MissedTicks> {
-    let is_recent = |ticks: &MissedTicks| {
+fn missed(record: &Record, now: Micros) -> Vec<&Stretch> {
+    let is_recent = |ticks: &Stretch| {
         let Some(window) = record.policy.backfill else { return false };
         let missed_at = ticks.last + if ticks.reason == MissReason::TooOld { window } else { 0 };
         now.saturating_sub(missed_at) <= window
     };
-    let is_fault = |ticks: &&MissedTicks| {
+    let is_fault = |ticks: &&Stretch| {
         !ticks.is_dismissed && (Some(ticks.last) > record.tally.last_success || is_recent(ticks))
     };
     record.missed.0.iter().filter(is_fault).collect()
@@ -125,7 +156,7 @@ pub(super) fn conflict(record: &Record, now: Micros) -> Option<&Change> {
     record.change.as_deref().filter(|it| it.conflict_since.is_some() && it.is_recent(now))
 }
 
-impl Finding<'_> {
+impl Condition<'_> {
     pub fn health(&self) -> Health {
         match self {
             Self::Paused(_) => Health::Paused,

@@ -4,11 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use super::health::Health;
-use super::job::Status;
-use super::run::RunRecord;
-use crate::record::ending::Ending;
-use crate::record::missed::MissedTicks;
+use super::{Health, MissedTicks, RunRecord, Status};
 use crate::record::node::Node;
 
 impl Serialize for Status {
@@ -46,7 +42,7 @@ impl Serialize for MissedTicks {
         ticks.serialize_field("first_ms", &millis_since_epoch(self.first()))?;
         ticks.serialize_field("last_ms", &millis_since_epoch(self.last()))?;
         ticks.serialize_field("count", &self.count())?;
-        ticks.serialize_field("reason", self.reason().label())?;
+        ticks.serialize_field("reason", &self.reason())?;
         ticks.serialize_field("dismissed", &self.is_dismissed())?;
         ticks.end()
     }
@@ -59,7 +55,7 @@ impl Serialize for RunRecord {
         run.serialize_field("fence", &self.fence())?;
         run.serialize_field("started_ms", &millis_since_epoch(self.started()))?;
         run.serialize_field("duration_ms", &millis(self.duration()))?;
-        run.serialize_field("ending", &self.ending().map(Ending::label))?;
+        run.serialize_field("ending", &self.ending())?;
         run.serialize_field("tick_ms", &self.tick().map(millis_since_epoch))?;
         run.serialize_field("attempt", &self.attempt())?;
         run.serialize_field("error", &self.error())?;

@@ -10,10 +10,10 @@ use crate::lock;
 /// Beyond this many, events are counted and not kept.
 const MOST_WAITING: usize = 10_000;
 
-type Event = Box<dyn FnOnce() + Send>;
+type Deferred = Box<dyn FnOnce() + Send>;
 
 struct Backlog {
-    events: VecDeque<Event>,
+    events: VecDeque<Deferred>,
     lost: u64,
     has_writer: bool,
 }
@@ -48,7 +48,7 @@ pub(crate) fn emit(event: impl FnOnce() + Send + 'static) {
 fn write_backlog(report_lost: fn(u64)) {
     loop {
         let mut backlog = lock(&BACKLOG);
-        let event: Event = match backlog.events.pop_front() {
+        let event: Deferred = match backlog.events.pop_front() {
             Some(event) => event,
             None if backlog.lost > 0 => {
                 let lost = std::mem::take(&mut backlog.lost);

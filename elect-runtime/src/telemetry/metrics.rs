@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use metrics::{counter, gauge, histogram};
 
-use crate::record::ending::Ending;
+use crate::record::win::Ending;
 
 pub(super) fn election(key: &'static str, outcome: &'static str, took: Duration) {
     counter!("elect_elections_total", "key" => key, "outcome" => outcome).increment(1);

@@ -12,11 +12,11 @@ use tracing::Level;
 
 pub(crate) use self::deferred::emit;
 use crate::error::Error;
-use crate::record::ending::Ending;
-use crate::record::missed::MissedTicks;
+use crate::outcome::Skip;
+use crate::record::missed::Stretch;
 use crate::record::node::Node;
-use crate::record::skip::Skip;
 use crate::record::time::{Micros, date};
+use crate::record::win::Ending;
 use crate::record::win::{Reason, Win};
 
 const TARGET: &str = "elect";
@@ -90,7 +90,7 @@ impl Subject<'_> {
     pub fn won(&self, win: &Win, took: Duration) {
         let reason = if win.reason == Reason::Takeover { "took_over" } else { "elected" };
         let tick = || win.tick.map(date);
-        let attempt = Some(win.attempt).filter(|attempt| *attempt > 1);
+        let attempt = Some(win.attempt()).filter(|attempt| *attempt > 1);
         tracing::info!(target: TARGET, key = self.key, node = self.node.name(), fence = win.fence, reason, tick = tick(), attempt, "won");
         self.count_election("won", took);
     }
@@ -144,7 +144,7 @@ impl Subject<'_> {
         insist!(WARN, Warn, line, key, node);
     }
 
-    pub fn dropped(&self, ticks: &MissedTicks) {
+    pub fn dropped(&self, ticks: &Stretch) {
         let (key, node, tick, count) = (self.key, self.node.name(), date(ticks.first), ticks.count);
         let line = format_args!("`{key}` dropped {count} tick(s), from {tick}: {}", ticks.reason);
         insist!(WARN, Warn, line, key, node, tick, count);

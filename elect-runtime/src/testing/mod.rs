@@ -27,7 +27,6 @@
 //! ```
 
 mod conformance;
-mod rigged;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -36,12 +35,12 @@ use std::time::SystemTime;
 use tokio::runtime::{self, Handle};
 
 pub use self::conformance::{BrokenRule, conformance};
-use self::rigged::Rigged;
 use crate::call::executor::Executor;
+pub use crate::call::rig::{Force, ForcedRun};
+use crate::call::rig::{Rig, outage};
 use crate::elector::{Builder, Elector};
-pub use crate::forced::{Force, ForcedRun};
 use crate::lock;
-use crate::store::MemoryStore;
+use crate::store::{MemoryStore, Page, Snapshot, Store, StoreError, Swap, Swapped};
 
 /// The electors of the live guards, newest last.
 static STAND_INS: Mutex<Vec<(runtime::Id, Elector)>> = Mutex::new(Vec::new());
@@ -85,9 +84,8 @@ pub fn isolate() -> Guard {
 pub fn isolate_at(time: SystemTime) -> Guard {
     let store = Rigged { inner: MemoryStore::starting_at(time), rig: Arc::default() };
     let mut builder = Elector::builder().store(store.clone());
-    builder.executor = Some(Executor::callers());
+    (builder.executor, builder.rig) = (Some(Executor::callers()), Some(store.rig.clone()));
     let elector = named(builder, "test");
-    store.rig.attach(elector.node());
     EVER_ISOLATED.store(true, Ordering::Release);
     lock(&STAND_INS).push((Handle::current().id(), elector.clone()));
     Guard { elector, store }
@@ -159,4 +157,31 @@ pub(crate) fn stand_in() -> Option<Elector> {
     }
     let runtime = Handle::try_current().ok()?.id();
     lock(&STAND_INS).iter().rfind(|(id, _)| *id == runtime).map(|(_, elector)| elector.clone())
+}
+
+/// A store in memory that a test can put out of reach.
+#[derive(Debug, Clone)]
+struct Rigged {
+    inner: MemoryStore,
+    rig: Arc<Rig>,
+}
+
+impl Rigged {
+    fn reach(&self) -> Result<&MemoryStore, StoreError> {
+        if self.rig.force() == Some(Force::Outage) { Err(outage()) } else { Ok(&self.inner) }
+    }
+}
+
+impl Store for Rigged {
+    async fn load(&self, name: &str, history: bool) -> Result<Snapshot, StoreError> {
+        self.reach()?.load(name, history).await
+    }
+
+    async fn swap(&self, swap: &Swap<'_>) -> Result<Swapped, StoreError> {
+        self.reach()?.swap(swap).await
+    }
+
+    async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Page, StoreError> {
+        self.reach()?.list(prefix, cursor).await
+    }
 }

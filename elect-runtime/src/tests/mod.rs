@@ -2,7 +2,6 @@
 
 mod elections;
 mod engine;
-mod first_release;
 mod flawed_stores;
 mod format;
 mod next_run;

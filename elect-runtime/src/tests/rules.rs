@@ -5,17 +5,17 @@ use std::time::Duration;
 use elect_grammar::Options;
 use tokio::time::Instant;
 
-use crate::call::reading::Reading;
-use crate::call::recent::Recent;
+use crate::call::course::Lease;
+use crate::call::memory::{Recent, must_still_exist};
+use crate::client::request::Reading;
+use crate::client::retry::Retries;
+use crate::record::Record;
 use crate::record::plan::Policy;
-use crate::record::record::Record;
-use crate::record::win::{State, Win};
-use crate::rules::holder::{Report, release};
+use crate::record::win::Win;
+use crate::rules::holder::{Conclusion, release};
 use crate::rules::next_run::left_undone;
 use crate::rules::recover::Held;
-use crate::rules::retention::must_still_exist;
-use crate::timing::lease::Lease;
-use crate::timing::retry::{Retries, Try};
+use crate::store::Snapshot;
 use crate::{Cause, Ending, Node};
 
 const TTL: Duration = Duration::from_secs(30);
@@ -54,17 +54,15 @@ fn a_body_starts_only_on_a_lease_that_is_at_most_half_of_ttl_old() {
 fn a_calls_start_lies_between_what_the_request_and_the_answer_allow() {
     let began = Instant::now();
     let (asked, arrived, now) = (at(began, 60), at(began, 62), 100_000_000);
-    let start =
-        Reading { record: Box::default(), version: None, now, asked, arrived, expiry: None }
-            .start(began);
-    assert_eq!((start.earliest, start.latest), (38_000_000, 40_000_000));
+    let reading = Reading::new("job", Snapshot::missing(now), false, asked).unwrap();
+    let reading = Reading { arrived, ..reading };
+    assert_eq!((reading.earliest(began), reading.latest(began)), (38_000_000, 40_000_000));
 }
 
 /// How many retries follow tries that each fail in this way.
 fn retries(options: &Options, cause: Cause, seconds: u64, connecting: bool) -> usize {
-    let (mut retries, failed) =
-        (Retries::new(options), Try { cause, took: Duration::from_secs(seconds), connecting });
-    std::iter::from_fn(|| retries.after(failed, options, false)).count()
+    let (mut retries, took) = (Retries::new(options), Duration::from_secs(seconds));
+    std::iter::from_fn(|| retries.after(cause, took, connecting.then_some(Duration::ZERO))).count()
 }
 
 #[test]
@@ -101,19 +99,20 @@ fn the_memory_of_fences_is_bounded_and_keeps_the_latest() {
 
 #[test]
 fn a_forgotten_run_that_is_put_back_owes_no_attempt_at_a_tick_that_has_since_succeeded() {
-    let win = |fence, tick, state| Win {
-        state,
+    let win = |fence, tick, ending, until| Win {
+        ending,
+        until,
         tick: Some(tick),
         backoff: Some(1),
         ..Win::new(fence, Node::new("id", "name"), fence, fence, 0)
     };
     let held = Held {
-        win: win(20, 10, State::Leased { expires: 90 }),
+        win: win(20, 10, None, 90),
         plan: None,
-        policy: Policy::default(),
+        policy: Policy { retries: 1, ..Policy::default() },
         ttl: 70,
     };
-    let failure = Report {
+    let failure = Conclusion {
         ending: Ending::Failed,
         handover: None,
         gave_up: false,
@@ -124,8 +123,9 @@ fn a_forgotten_run_that_is_put_back_owes_no_attempt_at_a_tick_that_has_since_suc
         [(10, Ending::Finished, false), (10, Ending::Failed, true), (5, Ending::Finished, true)]
     {
         let mut record = Record::default();
-        record.install(win(19, tick, State::Ended { ending, at: 30 }));
-        assert!(release(&mut record, &held, &failure, 40, 40));
+        record.install(win(19, tick, Some(ending), 30));
+        release(&mut record, &held, &failure, 40, 40);
+        assert_eq!(record.win.as_ref().map(|it| (it.fence, it.until)), Some((20, 40)));
         assert_eq!(left_undone(&record, record.policy, 50).is_some(), is_owed, "{tick} {ending:?}");
     }
 }

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use super::link::Access;
 use super::table::{Key, NOW, Table, int8, json};
-use crate::format::fields::HEAD;
+use crate::format::fields::{HEAD, HEAD_1};
 use crate::store::contract::{Expiry, Swap};
 
 pub(super) enum Request {
@@ -105,8 +105,10 @@ pub(super) fn sql<'a>(
 
 impl Change {
     pub fn new(key: Key, swap: &Swap<'_>, version: i64) -> Self {
-        let (head, history): (Vec<_>, Vec<_>) =
-            swap.changes.iter().partition(|(field, _)| HEAD.contains(field));
+        let (head, history): (Vec<_>, Vec<_>) = swap
+            .changes
+            .iter()
+            .partition(|(field, _)| HEAD.contains(field) || HEAD_1.contains(field));
         Self {
             key,
             expected: match swap.version.map(str::parse) {
@@ -146,17 +148,18 @@ impl Change {
         let mut sql = match self.expected {
             Expected::Missing => format!(
                 "{delete} INSERT INTO {table} (id, name, version, expires, head, history) \
-                 SELECT {id}, '{}', {version}, {expires}, '{head}', '{history}' \
-                 WHERE {NOW} <= {deadline} ON CONFLICT (id) DO NOTHING RETURNING version;",
+                 SELECT {id}, '{}', {version}, {expires}, jsonb_strip_nulls('{head}'), \
+                 jsonb_strip_nulls('{history}') WHERE {NOW} <= {deadline} ON CONFLICT (id) DO NOTHING RETURNING version;",
                 key.escaped_name,
             ),
             Expected::Version(expected) => {
-                let mut changes = format!("version = {version}, head = head || '{head}'");
+                let mut changes =
+                    format!("version = {version}, head = jsonb_strip_nulls(head || '{head}')");
                 if self.expiry != Expiry::Unchanged {
                     _ = write!(changes, ", expires = {expires}");
                 }
                 if history != "{}" {
-                    _ = write!(changes, ", history = history || '{history}'");
+                    _ = write!(changes, ", history = jsonb_strip_nulls(history || '{history}')");
                 }
                 format!(
                     "UPDATE {table} SET {changes} WHERE id = {id} AND version = {expected} \
@@ -192,9 +195,10 @@ fn update_all(table: &Table, updates: &[&Change]) -> String {
         "WITH locked AS MATERIALIZED (SELECT * FROM (VALUES {rows}) AS swap \
          (target, expected, new_version, deadline, keeps_expiry, new_expiry, new_head, new_history) \
          WHERE EXISTS (SELECT 1 FROM {table} WHERE id = target AND version = expected FOR UPDATE)) \
-         UPDATE {table} SET version = new_version, head = head || new_head, \
+         UPDATE {table} SET version = new_version, head = jsonb_strip_nulls(head || new_head), \
          expires = CASE WHEN keeps_expiry THEN expires ELSE new_expiry END, \
-         history = CASE WHEN new_history = '{{}}' THEN history ELSE history || new_history END \
+         history = CASE WHEN new_history = '{{}}' THEN history \
+         ELSE jsonb_strip_nulls(history || new_history) END \
          FROM locked WHERE id = target AND version = expected \
          AND {NOW} <= least(deadline, expires - 1) RETURNING version;"
     )

@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 use tokio_postgres::SimpleQueryRow as Row;
 
 use crate::error::StoreError;
-use crate::format::fields::{Fields, SUMMARY};
+use crate::format::fields::{Fields, SUCCESS, SUCCESS_NOTE_1};
 use crate::store::contract::{Page, Snapshot};
 
 /// The table's comment is this and [`FORMAT`].
@@ -105,7 +105,9 @@ impl Table {
 
     /// Gives rows for [`page`]. The cursor is the last name of the page before.
     pub fn list(&self, prefix: &str, cursor: Option<&str>) -> String {
-        let summary = SUMMARY.map(|field| format!("'{field}', history -> '{field}'")).join(", ");
+        let summary = [SUCCESS, SUCCESS_NOTE_1]
+            .map(|field| format!("'{field}', history -> '{field}'"))
+            .join(", ");
         let after = cursor.map_or("''".to_owned(), |name| Key::new(name).id);
         format!(
             "SELECT version, expires, jsonb_strip_nulls(jsonb_build_object({summary})) || head, \
@@ -145,9 +147,11 @@ pub(super) fn snapshot(row: Option<&Row>, now: u64) -> Result<Snapshot, StoreErr
     let Some(row) = row.filter(|row| !has_expired(row)) else {
         return Ok(Snapshot::missing(now));
     };
-    let fields: BTreeMap<&str, &str> =
-        serde_json::from_str(text(row, 2)).map_err(|_| StoreError::damaged_record())?;
-    let fields = fields.into_iter().map(|(field, value)| (unescape(field), unescape(value)));
+    let fields: BTreeMap<&str, &str> = serde_json::from_str(text(row, 2))
+        .map_err(|_| StoreError::damaged_record("its columns hold more than plain text"))?;
+    let fields = fields
+        .into_iter()
+        .map(|(field, value)| (unescape(field), unescape(&value.replace('\'', "\""))));
     Ok(Snapshot::new(now, version(row), fields.collect::<Fields>()))
 }
 
@@ -163,11 +167,19 @@ pub(super) fn int8(time: u64) -> i64 {
     time.try_into().unwrap_or(i64::MAX)
 }
 
+/// An object for a literal in SQL. An empty field is `null`, so that `jsonb_strip_nulls` removes it.
+///
+/// A value's `"` is stored as `'`, which a person can still read. It cannot be `\"`: nodes that write
+/// format 1 would call the record damaged, and advise deleting it.
 pub(super) fn json(fields: &[(&str, &str)]) -> String {
     let room = fields.iter().map(|(field, value)| field.len() + value.len() + r#""":"","#.len());
     let mut pairs = String::with_capacity(room.sum());
     for (field, value) in fields {
-        pairs.extend(["\"", &escape(field), "\":\"", &escape(value), "\","]);
+        pairs.extend(["\"", &escape(field), "\":"]);
+        match *value {
+            "" => pairs.push_str("null,"),
+            _ => pairs.extend(["\"", &escape(value).replace("%22", "''"), "\","]),
+        }
     }
     ["{", pairs.trim_end_matches(','), "}"].concat()
 }

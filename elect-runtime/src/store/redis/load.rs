@@ -6,7 +6,7 @@ use super::connection::Connection;
 use super::errors::{self, Failure};
 use super::record;
 use super::request::Request;
-use crate::format::fields::{HEAD, RING, SUMMARY};
+use crate::format::fields::{HEAD, HEAD_1, NOTES_1, RING, SUCCESS, SUCCESS_NOTE_1};
 use crate::store::contract::Snapshot;
 
 pub(super) struct Load<'a> {
@@ -23,10 +23,13 @@ pub(super) enum Depth {
 }
 
 impl Depth {
-    fn names(self) -> impl Iterator<Item = &'static str> {
-        let summary: &[&str] = if self == Self::Head { &[] } else { &SUMMARY };
-        let ring: &[String] = if self == Self::History { &RING } else { &[] };
-        HEAD.iter().chain(summary).copied().chain(ring.iter().map(String::as_str))
+    /// A record in format 1 shows only its `v` at the first depth, and is then loaded with its history.
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        let format_1 = HEAD_1.into_iter().filter(|name| !HEAD.contains(name));
+        let summary = (self != Self::Head).then(|| format_1.chain([SUCCESS, SUCCESS_NOTE_1]));
+        let rings = (self == Self::History).then(|| RING.iter().chain(&*NOTES_1));
+        let rings = rings.into_iter().flatten().map(String::as_str);
+        HEAD.into_iter().chain([record::VERSION]).chain(summary.into_iter().flatten()).chain(rings)
     }
 }
 

@@ -7,17 +7,18 @@ use redis::{Cmd, Pipeline, Value};
 
 use super::connection::Connection;
 use super::errors::{self, Failure};
+use super::load::Depth;
 use super::record;
 use super::request::Request;
 use crate::error::StoreError;
-use crate::format::fields::{DECIDING, FORMAT, HEAD};
+use crate::format::fields::FORMAT;
 use crate::store::contract::{Expiry, Swap, Swapped};
 
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     let list = |names: &[&str]| format!("'{}'", names.join("', '"));
     include_str!("swap.lua")
-        .replace("DECIDING_FIELDS", &list(DECIDING))
-        .replace("HEAD_FIELDS", &list(&HEAD))
+        .replace("VERSION_1_FIELDS", &list(record::VERSION_1))
+        .replace("HEAD_FIELDS", &list(&Depth::Head.names().collect::<Vec<_>>()))
 });
 static HASH: LazyLock<String> = LazyLock::new(|| redis::Script::new(&SCRIPT).get_hash().into());
 
@@ -32,9 +33,10 @@ impl Request for Swap<'_> {
     /// A new connection sends the script's text at once, to save a slow link a round trip.
     /// `SCRIPT LOAD` would need another ACL right.
     async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Swapped, Failure> {
+        let version = format!("{:016x}", fastrand::u64(..));
         let mut by_hash = connection.has_script.load(Relaxed);
         let (mut replies, confirmation) = loop {
-            let commands = self.commands(by_hash, is_asking);
+            let commands = self.commands(&version, by_hash, is_asking);
             let answer = match self.replicas {
                 0 => connection.send(&commands).await.map(|replies| (replies, Ok(()))),
                 replicas => Box::pin(connection.send_replicated(commands, replicas)).await,
@@ -45,7 +47,7 @@ impl Request for Swap<'_> {
             }
         };
         connection.has_script.store(true, Relaxed);
-        let swapped = self.outcome(replies.pop().unwrap_or(Value::Nil))?;
+        let swapped = self.outcome(version, replies.pop().unwrap_or(Value::Nil))?;
         if let Swapped::Written { .. } = swapped {
             confirmation?;
         }
@@ -54,8 +56,8 @@ impl Request for Swap<'_> {
 }
 
 impl Swap<'_> {
-    fn commands(&self, by_hash: bool, is_asking: bool) -> Pipeline {
-        let mut eval = Cmd::with_capacity(40, self.name.len() + 640);
+    fn commands(&self, version: &str, by_hash: bool, is_asking: bool) -> Pipeline {
+        let mut eval = Cmd::with_capacity(20, self.name.len() + 1200);
         if by_hash {
             eval.arg("EVALSHA").arg(HASH.as_str());
         } else {
@@ -70,7 +72,8 @@ impl Swap<'_> {
         // The script makes a new record from the first field.
         let format = self.changes.get(FORMAT).map(|value| (FORMAT, value));
         let others = self.changes.iter().filter(|(name, _)| *name != FORMAT);
-        for (name, value) in format.into_iter().chain(others) {
+        let version = self.changes.iter().next().map(|_| (record::VERSION, version));
+        for (name, value) in format.into_iter().chain(others).chain(version) {
             eval.arg(name).arg(value);
         }
 
@@ -82,17 +85,12 @@ impl Swap<'_> {
         commands
     }
 
-    fn outcome(&self, reply: Value) -> Result<Swapped, StoreError> {
+    fn outcome(&self, version: String, reply: Value) -> Result<Swapped, StoreError> {
         if let Value::Int(_) = reply {
-            let version = record::version_after(self.version, self.changes);
             return Ok(Swapped::Written { now: errors::parse(reply)?, version });
         }
-        let (now, exists, values) = errors::parse(reply)?;
-        let found = record::snapshot(now, HEAD.into_iter(), values, exists)?;
-        Ok(if found.version.as_deref() == self.version {
-            Swapped::Late(found)
-        } else {
-            Swapped::Conflict(found)
-        })
+        let (now, exists, values, has_version) = errors::parse(reply)?;
+        let found = record::snapshot(now, Depth::Head.names(), values, exists)?;
+        Ok(if has_version { Swapped::Late(found) } else { Swapped::Conflict(found) })
     }
 }

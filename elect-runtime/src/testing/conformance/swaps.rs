@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tokio::task::JoinSet;
 
 use super::trial::{SECOND, Trial, Verdict, Write, ensure, same};
-use crate::format::fields::{FORMAT, HEAD, RING, SUMMARY};
+use crate::format::fields::{FORMAT, HEAD, RING, SUCCESS};
 use crate::store::{Expiry, Snapshot, Store, Swapped};
 
 const KEY: &str = "job";
@@ -70,12 +70,12 @@ pub(super) async fn race(trial: &Trial<impl Store>) -> Verdict {
 
 pub(super) async fn partial_writes(trial: &Trial<impl Store>) -> Verdict {
     let history = RING.iter().map(String::as_str);
-    let fields = HEAD.into_iter().chain(SUMMARY).chain(history).filter(|field| *field != FORMAT);
+    let fields = HEAD.into_iter().chain([SUCCESS]).chain(history).filter(|field| *field != FORMAT);
     let fields: Vec<_> = fields.collect();
     let fill = |write: Write| fields.iter().fold(write, |write, field| write.setting(field, field));
     let mut record = trial.put(KEY, fill).await?;
     trial.expect(KEY, &record).await?;
-    for (field, value) in [("lease", "7"), ("past:3", "8"), ("vote", ""), ("success", "")] {
+    for (field, value) in [("state", "7"), ("past:3", "8"), ("checkpoint", ""), ("success", "")] {
         record = trial.write(KEY, &record, |write| write.setting(field, value)).await?;
         trial.expect(KEY, &record).await?;
     }
@@ -116,7 +116,7 @@ pub(super) async fn text(trial: &Trial<impl Store>) -> Verdict {
     for key in keys {
         trial.expect(&key, &Snapshot::missing(0)).await?;
         let lines = format!(" {key}\r\n\t\u{1b}={key}\n");
-        let fill = |write: Write| write.setting("name", &key).setting("note:0", &lines);
+        let fill = |write: Write| write.setting("state", &key).setting("past:0", &lines);
         let record = trial.put(&key, fill).await?;
         records.push((key, record));
     }

@@ -60,12 +60,12 @@ pub(super) struct Write {
 }
 
 impl Write {
-    /// A timely swap of what was `seen`. Like each swap of an election, it changes a deciding field.
+    /// A timely swap of what was `seen`.
     pub fn over(seen: &Snapshot) -> Self {
         Self {
             version: seen.version.clone(),
             deadline: seen.now + HOUR,
-            changes: Fields::from_iter([(FORMAT, "1"), ("fence", &fastrand::u64(..).to_string())]),
+            changes: Fields::from_iter([(FORMAT, "2"), ("fence", &fastrand::u64(..).to_string())]),
             expiry: Expiry::Never,
         }
     }

@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::driver::{BRIEF, Claim, Key, LONG, MILLISECOND, MINUTE, claim};
-use crate::call::request::Lifetime;
-use crate::orders;
-use crate::record::caller::Caller;
-use crate::record::record::Record;
+use crate::client::request::Lifetime;
+use crate::record::Record;
 use crate::record::win::{Reason, Win};
-use crate::rules::claim::Verdict;
+use crate::rules::claim::{Caller, Verdict};
 use crate::rules::holder::Renewal;
+use crate::rules::orders;
 use crate::store::Swapped;
 use crate::{Ending, SkipReason, Store};
 
@@ -23,13 +22,17 @@ async fn a_run_excludes_every_call_and_a_term_excludes_other_nodes(key: Key) {
 
     let second = key.finish(claim("a", 3, BRIEF)).await;
     assert!(second.fence > first.fence && first.fence >= first.at);
-    assert_eq!(second.term, first.term, "a smaller ttl does not shorten the term");
+    assert_eq!(
+        second.term_closes(),
+        first.term_closes(),
+        "a smaller ttl does not shorten the term"
+    );
 }
 
 async fn a_renewed_lease_outlasts_the_term(key: Key) {
     let win = key.win(claim("a", 1, BRIEF)).await;
     assert_eq!(key.renew(&win, LONG).await, Renewal::Granted);
-    key.wait_past(win.term).await;
+    key.wait_past(win.term_closes()).await;
     assert_eq!(key.lose(claim("b", 1, LONG)).await, SkipReason::Running);
     key.release(&win, Ending::Finished).await;
     key.win(claim("b", 2, LONG)).await;
@@ -37,7 +40,7 @@ async fn a_renewed_lease_outlasts_the_term(key: Key) {
 
 async fn a_stale_holder_touches_nothing(key: Key) {
     let stale = key.win(claim("a", 1, BRIEF)).await;
-    key.wait_past(stale.over_by()).await;
+    key.wait_past(stale.until).await;
     let successor = key.win(claim("b", 1, LONG)).await;
     let before = key.record().await;
     let impostor = Win { node: stale.node.clone(), ..successor };
@@ -46,15 +49,15 @@ async fn a_stale_holder_touches_nothing(key: Key) {
         assert!(!key.release(&win, Ending::Finished).await);
         assert!(!key.undo(&win.node, 1).await);
     }
-    assert_eq!(Record { stamp: before.stamp, ..key.record().await }, before);
+    assert_eq!(key.record().await, before);
 }
 
 async fn a_resent_claim_has_the_same_fence_until_its_run_has_ended(key: Key) {
     let first = key.win(claim("a", 1, LONG)).await;
     key.wait_past(first.at).await;
     let resent = key.win(claim("a", 1, LONG)).await;
-    assert_eq!((resent.fence, resent.term), (first.fence, first.term));
-    assert!(resent.over_by() > first.over_by());
+    assert_eq!((resent.fence, resent.term_closes()), (first.fence, first.term_closes()));
+    assert!(resent.until > first.until);
     key.release(&first, Ending::Finished).await;
     assert_eq!(key.lose(claim("a", 1, LONG)).await, SkipReason::Running);
     assert_eq!(key.renew(&first, LONG).await, Renewal::Replaced);
@@ -62,7 +65,7 @@ async fn a_resent_claim_has_the_same_fence_until_its_run_has_ended(key: Key) {
 
 async fn a_call_is_judged_at_its_start(key: Key) {
     let win = key.finish(claim("a", 1, BRIEF)).await;
-    key.wait_past(win.term).await;
+    key.wait_past(win.term_closes()).await;
     key.lose(Claim { age: LONG, ..claim("b", 1, LONG) }).await;
     key.lose(Claim { age: LONG, ..claim("a", 2, LONG) }).await;
     let slow = Claim { sent: Some(win.at), ..claim("b", 2, LONG) };
@@ -72,7 +75,7 @@ async fn a_call_is_judged_at_its_start(key: Key) {
 async fn a_late_claim_is_ignored(key: Key) {
     let mut record = Record::default();
     let long_ago = key.read().await.1 - MINUTE;
-    assert_eq!(claim("a", 1, LONG).decide(&mut record, long_ago), Verdict::Won);
+    assert!(matches!(claim("a", 1, LONG).decide(&mut record, long_ago), Verdict::Won { .. }));
     assert!(matches!(key.create(&record, long_ago + BRIEF).await, Swapped::Late(_)));
     assert!(key.record().await.is_blank());
 }
@@ -80,7 +83,7 @@ async fn a_late_claim_is_ignored(key: Key) {
 async fn an_undo_that_comes_first_makes_the_claim_fail(key: Key) {
     let (mut record, now) = key.read().await;
     let slow = claim("a", 1, LONG);
-    assert_eq!(slow.decide(&mut record, now), Verdict::Won);
+    assert!(matches!(slow.decide(&mut record, now), Verdict::Won { .. }));
     assert!(!key.undo(&slow.node, 1).await);
     assert!(matches!(key.create(&record, now + LONG).await, Swapped::Conflict(_)));
     assert!(key.record().await.is_blank());
@@ -89,7 +92,7 @@ async fn an_undo_that_comes_first_makes_the_claim_fail(key: Key) {
 async fn undo_restores_term_and_due_but_not_the_fence(key: Key) {
     let first = key.finish(Claim { period: BRIEF, ..claim("a", 1, BRIEF) }).await;
     let before = key.record().await;
-    key.wait_past(first.term.max(before.period().unwrap().due)).await;
+    key.wait_past(first.term_closes().max(before.period().unwrap().due)).await;
     let unheard = key.win(Claim { period: BRIEF, ..claim("b", 1, LONG) }).await;
     assert!(key.undo(&unheard.node, 1).await);
     assert_eq!(key.renew(&unheard, LONG).await, Renewal::Replaced, "a late confirmation");
@@ -101,7 +104,7 @@ async fn undo_restores_term_and_due_but_not_the_fence(key: Key) {
 async fn once_per_binds_the_node_in_office(key: Key) {
     let win = key.win(Claim { period: LONG, ..claim("a", 1, BRIEF) }).await;
     key.release(&win, Ending::Failed).await;
-    key.wait_past(win.term).await;
+    key.wait_past(win.term_closes()).await;
     assert_eq!(key.lose(Claim { period: LONG, ..claim("a", 2, BRIEF) }).await, SkipReason::NotDue);
     key.win(Claim { period: BRIEF, ..claim("b", 1, BRIEF) }).await;
 }
@@ -109,7 +112,7 @@ async fn once_per_binds_the_node_in_office(key: Key) {
 async fn sticky_waits_for_the_last_winner_for_one_ttl(key: Key) {
     let sticky = |node, ttl| Claim { sticky: true, ..claim(node, 1, ttl) };
     let win = key.finish(sticky("a", BRIEF)).await;
-    key.wait_past(key.read().await.1.max(win.term) + BRIEF).await;
+    key.wait_past(key.read().await.1.max(win.term_closes()) + BRIEF).await;
     assert!(key.waits(sticky("b", LONG)).await);
     key.win(Claim { age: BRIEF, ..sticky("b", BRIEF) }).await;
 }
@@ -167,7 +170,7 @@ async fn a_renewal_restores_a_forgotten_run(key: Key) {
     assert_eq!(key.renew(&win, LONG).await, Renewal::Granted);
     let record = key.record().await;
     assert_eq!(
-        (record.fence, record.win.map(|restored| Win { state: win.state, ..restored })),
+        (record.fence, record.win.map(|restored| Win { until: win.until, ..restored })),
         (win.fence, Some(win))
     );
     assert_eq!(key.lose(claim("b", 1, LONG)).await, SkipReason::Running);
@@ -216,7 +219,7 @@ async fn a_run_time_key_expires_but_not_before_it_is_due(mut key: Key) {
     let expiring = key.forgotten();
     key.win(Claim { period: LONG, ..claim("a", 1, BRIEF) }).await;
     let last = expiring.win(claim("a", 2, BRIEF)).await;
-    key.wait_past(last.term + 1000 * MILLISECOND).await;
+    key.wait_past(last.term_closes() + 1000 * MILLISECOND).await;
     assert!(expiring.record().await.is_blank());
     assert!(!key.record().await.is_blank());
 }
@@ -225,7 +228,7 @@ async fn a_longer_period_keeps_the_record_until_it_is_due(mut key: Key) {
     key.lifetime = Lifetime::Retention(Duration::from_millis(1));
     let win = key.finish(Claim { period: BRIEF, ..claim("a", 1, 2000 * MILLISECOND) }).await;
     assert_eq!(key.lose(Claim { period: LONG, ..claim("a", 2, BRIEF) }).await, SkipReason::NotDue);
-    key.wait_past(win.term + 200 * MILLISECOND).await;
+    key.wait_past(win.term_closes() + 200 * MILLISECOND).await;
     assert_eq!(key.lose(Claim { period: LONG, ..claim("a", 3, BRIEF) }).await, SkipReason::NotDue);
 }
 

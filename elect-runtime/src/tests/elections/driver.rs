@@ -6,17 +6,16 @@ use std::time::Duration;
 use elect_grammar::{Due, Options};
 use elect_harness::PATIENCE;
 
-use crate::call::client::Client;
-use crate::call::request::{Lane, Lifetime, Request};
-use crate::record::caller::Caller;
-use crate::record::codec;
+use crate::client::Client;
+use crate::client::request::{Lane, Lifetime, Request};
+use crate::format::{self, Stored};
+use crate::record::Record;
 use crate::record::plan::Policy;
-use crate::record::record::Record;
 use crate::record::time::Micros;
 use crate::record::win::Win;
-use crate::rules::claim::{self, OwnRuns, Start, Verdict};
+use crate::rules::claim::{self, Caller, OwnRuns, Start, Verdict};
 use crate::rules::election;
-use crate::rules::holder::{self, Renewal, Report};
+use crate::rules::holder::{self, Conclusion, Renewal};
 use crate::rules::recover::{Held, Seen};
 use crate::store::shared::SharedStore;
 use crate::store::{Expiry, Swap, Swapped};
@@ -114,15 +113,16 @@ impl Key {
     }
 
     pub async fn update<T>(&self, mut rule: impl FnMut(&mut Record, Micros) -> T) -> T {
-        let request = Request::new(&self.name, self.lifetime, Lane::Call, PATIENCE);
-        let mut request = Request { history: true, ..request };
-        let settled = self.client.update(&mut request, |record, at| rule(record, at.now).into());
-        settled.await.unwrap().value
+        let request = Request::new(&self.name, Lane::Call);
+        let mut request =
+            Request { history: true, lifetime: self.lifetime, patience: PATIENCE, ..request };
+        let settled = self.client.update(&mut request, |record, at| rule(record, at.now));
+        settled.await.unwrap().0
     }
 
     /// The swap of a call that found no record.
     pub async fn create(&self, record: &Record, deadline: Micros) -> Swapped {
-        let changes = &codec::changes(&Record::default(), &mut record.clone(), true);
+        let changes = &format::changes(&Stored::Nothing, &Record::default(), record).0;
         let (name, expiry) = (&self.name, Expiry::Never);
         let swap = Swap { name, version: None, deadline, changes, expiry, replicas: 0 };
         self.client.store.swap(&swap).await.unwrap()
@@ -134,7 +134,7 @@ impl Key {
 
     pub async fn win(&self, claim: Claim) -> Win {
         match self.update(|record, now| (claim.decide(record, now), record.win.clone())).await {
-            (Verdict::Won, Some(win)) => win,
+            (Verdict::Won { .. }, Some(win)) => win,
             other => panic!("{}: expected a win, got {other:?}", self.name),
         }
     }
@@ -157,18 +157,27 @@ impl Key {
 
     pub async fn release(&self, win: &Win, ending: Ending) -> bool {
         let held = Held { win: win.clone(), plan: None, policy: Policy::default(), ttl: BRIEF };
-        let report = Report {
+        let conclusion = Conclusion {
             ending,
             handover: None,
             gave_up: false,
             error: String::new(),
             checkpoint: None,
         };
-        self.update(|record, now| holder::release(record, &held, &report, now, now)).await
+        self.changes_win(|record, now| holder::release(record, &held, &conclusion, now, now)).await
     }
 
     pub async fn undo(&self, node: &Node, call: u64) -> bool {
-        self.update(|record, _| holder::undo(record, node, call)).await
+        self.changes_win(|record, _| holder::undo(record, node, call)).await
+    }
+
+    async fn changes_win(&self, rule: impl Fn(&mut Record, Micros)) -> bool {
+        let compare = |record: &mut Record, now| {
+            let before = record.win.clone();
+            rule(record, now);
+            record.win != before
+        };
+        self.update(compare).await
     }
 
     pub async fn finish(&self, claim: Claim) -> Win {

@@ -5,8 +5,8 @@ use std::future::pending;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::wire::{HOUR, Log, SECOND, Wire, node, runs};
+use crate::record::Record;
 use crate::record::codec;
-use crate::record::record::Record;
 use crate::record::time::Micros;
 use crate::rules::holder::{Renewal, renew};
 use crate::rules::recover::Held;

@@ -16,6 +16,7 @@ enum Event {
     Tick(u32),
     Mishap(Mishap),
     Look,
+    Upgrade,
 }
 
 pub async fn live_through(plan: &Plan, world: &Arc<Mutex<World>>) {
@@ -31,6 +32,7 @@ pub async fn live_through(plan: &Plan, world: &Arc<Mutex<World>>) {
         match event {
             Event::Tick(tick) => nodes[slot].fire(tick),
             Event::Mishap(mishap) => befall(&mut nodes[slot], mishap),
+            Event::Upgrade => lock(world).put_in_format_1(),
             Event::Look => monitor.host.start(look(monitor.clone())),
         }
     }
@@ -51,6 +53,7 @@ fn events(plan: &Plan) -> Vec<(Duration, usize, Event)> {
     // Each comes at another point between two ticks.
     let looks = (0..TICKS).map(|tick| plan.tick(tick) + plan.period * (tick * 3 % TICKS) / TICKS);
     events.extend(looks.map(|at| (at, 0, Event::Look)));
+    events.extend(plan.upgrade.map(|tick| (plan.tick(tick) - plan.period / 3, 0, Event::Upgrade)));
     events.sort_by_key(|(at, ..)| *at);
     events
 }
@@ -62,7 +65,9 @@ async fn recover(plan: &Plan, world: &Arc<Mutex<World>>, nodes: &[Node]) {
     lock(world).calm = true;
     sleep(ttl * 4).await;
     for key in 0..plan.keys {
-        Node::operator(world, spec).order(key, Order::Resume);
+        let operator = Node::operator(world, spec);
+        operator.elector.convert(KEYS[key]).await.unwrap();
+        operator.order(key, Order::Resume);
     }
     // A job that is new to the record owes only its next tick.
     let starts_afresh =

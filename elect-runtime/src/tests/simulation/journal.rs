@@ -34,6 +34,7 @@ pub struct Journal {
     pub recovered: Range<Micros>,
     /// What a monitor saw now and then, and last of all after the shutdown.
     pub statuses: Vec<Status>,
+    pub was_in_format_1: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -7,6 +7,7 @@ mod body;
 mod chance;
 mod cron;
 mod fleet;
+mod format1;
 #[cfg(feature = "cron")]
 mod found;
 mod journal;

@@ -23,8 +23,8 @@ pub struct Plan {
     /// How many of [`KEYS`] the fleet calls.
     pub keys: usize,
     pub hold_missing_records: bool,
-    /// Whether the store's version is the values of the deciding fields, as on Redis.
-    pub has_no_counter: bool,
+    /// Before this tick the fleet stands for an older release, which leaves its records in format 1.
+    pub upgrade: Option<u32>,
     /// The time between the ticks of the timers, and of `cron`.
     pub period: Duration,
     /// When the fleet starts.
@@ -79,7 +79,7 @@ impl Plan {
             scheduler: None,
             keys: 1,
             hold_missing_records: false,
-            has_no_counter: rng.bool(),
+            upgrade: rng.bool().then_some([1, 2, 3, 5][usize::try_from(seed % 4).unwrap()]),
             period,
             boot: up_to(rng, period),
             skews: (0..rng.usize(1..=most_nodes))

@@ -1,20 +1,23 @@
-//! The few stored fields that the simulation reads, as docs/format.md describes them.
+//! The few stored facts that the simulation reads, as docs/format.md describes them.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
-use super::time::Micros;
+use serde::Deserialize;
+
+use super::time::{Micros, since_1970};
 use crate::Ending;
 use crate::store::Fields;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Stored {
+    /// Until its first win, a `cron` job has a small one here, which is higher for an earlier first tick.
     pub fence: u64,
     pub hold: Micros,
     pub win: Option<StoredWin>,
     pub plan: Option<StoredPlan>,
 }
 
-/// A `cron` plan that no win without one has outdated. It shows when a calendar came and went.
+/// A `cron` plan. It shows when a calendar came and went.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct StoredPlan {
     /// A hash of the expression and the zone.
@@ -30,64 +33,87 @@ pub struct StoredWin {
     pub lease: Micros,
     pub once_per_due: Micros,
     pub ending: Option<Ending>,
+    pub tick: Option<Micros>,
+    pub attempt: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StateText<'a> {
+    hold: Option<&'a str>,
+    first_tick: Option<&'a str>,
+    latest: Option<WinText<'a>>,
+    plan: Option<PlanText<'a>>,
+}
+
+#[derive(Deserialize)]
+struct WinText<'a> {
+    fence: u64,
+    started: &'a str,
+    until: &'a str,
+    ending: Option<&'a str>,
+    tick: Option<&'a str>,
+    earlier_attempts: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct PlanText<'a> {
+    #[serde(borrow)]
+    schedule: ScheduleText<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ScheduleText<'a> {
+    Cron { ticks: &'a str, due: &'a str },
+    OncePer { due: &'a str },
+    Always,
+    Once,
 }
 
 impl Stored {
     pub fn read(fields: &Fields) -> Self {
-        let number = |name| fields.get(name).map_or(0, |text| text.parse().unwrap_or(0));
-        let win = (number("win") > 0).then(|| StoredWin {
-            fence: number("win"),
-            at: number("at"),
-            lease: number("lease"),
-            once_per_due: number("due"),
-            ending: ending(fields.get("state").unwrap()),
+        let state: StateText = serde_json::from_str(fields.get("state").unwrap()).unwrap();
+        let (plan, once_per_due) = match state.plan.map(|plan| plan.schedule) {
+            Some(ScheduleText::Cron { ticks, due }) => {
+                let text = BuildHasherDefault::<DefaultHasher>::new().hash_one(ticks);
+                (Some(StoredPlan { text, due: time(due) }), 0)
+            }
+            Some(ScheduleText::OncePer { due }) => (None, time(due)),
+            _ => (None, 0),
+        };
+        let win = state.latest.map(|it| StoredWin {
+            fence: it.fence,
+            at: time(it.started),
+            lease: time(it.until),
+            once_per_due,
+            ending: it.ending.map(ending),
+            tick: it.tick.map(time),
+            attempt: it.earlier_attempts.unwrap_or(0) + 1,
         });
-        let plan = fields.get("plan").and_then(|text| plan(text, number("win")));
-        Self { fence: number("fence"), hold: number("hold"), win, plan }
+        let for_first_tick = state.first_tick.map(|tick| 10_000_000_000 - time(tick) / 1_000_000);
+        let fence = for_first_tick.unwrap_or(fields.get("fence").unwrap().parse().unwrap());
+        Self { fence, hold: state.hold.map_or(0, time), win, plan }
     }
 }
 
-fn plan(text: &str, win: u64) -> Option<StoredPlan> {
-    let (fence_and_ttl, cron) = text.split_once(" cron ")?;
-    let (fence, (due, calendar)) = (fence_and_ttl.split_once(' ')?.0, cron.split_once(' ')?);
-    let text = BuildHasherDefault::<DefaultHasher>::new().hash_one(calendar);
-    (fence.parse::<u64>().unwrap() >= win).then(|| StoredPlan { text, due: due.parse().unwrap() })
+fn time(text: &str) -> Micros {
+    since_1970(humantime::parse_rfc3339(text).unwrap())
 }
 
-fn ending(state: &str) -> Option<Ending> {
-    Some(match state {
-        "running" | "revoked" => return None,
+fn ending(word: &str) -> Ending {
+    match word {
         "finished" => Ending::Finished,
         "failed" => Ending::Failed,
         "panicked" => Ending::Panicked,
         "timed_out" => Ending::TimedOut,
         "cancelled" => Ending::Cancelled,
         "lease_lost" => Ending::LeaseLost,
-        _ => panic!("format 1 has no state `{state}`"),
-    })
-}
-
-/// The tick and the attempt of a win, for when no body sees them.
-pub fn tick_and_attempt(fields: &Fields, fence: u64) -> (Option<Micros>, u32) {
-    let mut numbers = fields.get("note").unwrap_or_default().split(' ').map(str::parse::<u64>);
-    match (numbers.next(), numbers.next(), numbers.next()) {
-        (Some(Ok(tag)), Some(Ok(tick)), Some(Ok(attempt))) if tag == fence => {
-            (Some(tick).filter(|tick| *tick > 0), attempt.try_into().unwrap())
-        }
-        _ => (None, 1),
+        _ => panic!("no node stores the ending `{word}`"),
     }
 }
 
-/// A record's version on Redis.
-pub fn deciding_values(fields: &Fields) -> String {
-    let names = [
-        "v", "fence", "hold", "vote", "win", "lease", "due", "period", "state", "plan", "orders",
-        "stamp",
-    ];
-    names.into_iter().flat_map(|name| [fields.get(name).unwrap_or_default(), "\n"]).collect()
-}
-
 /// Whether a load with no history may leave this field out.
-pub fn is_in_ring(name: &str) -> bool {
-    name.starts_with("past:") || name.starts_with("note:")
+pub fn is_in_history(name: &str) -> bool {
+    name.starts_with("past:") || name.starts_with("note:") || name.starts_with("success")
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::Instant;
 
+use super::format1;
 use super::journal::{Journal, Loss, Origin, Sight, WinEntry, WriteEntry};
 use super::mishaps::Mishap;
 use super::plan::{KEYS, Plan};
@@ -124,15 +125,8 @@ impl World {
         if self.plan.mishaps.iter().any(|(.., it)| matches!(it, Mishap::Rollback(_))) {
             self.earlier.push((write.name.clone(), cell.clone(), now));
         }
-        for (is_ring, fields) in [(false, &mut cell.head), (true, &mut cell.ring)] {
-            let part = write.changes.iter().filter(|(name, _)| stored::is_in_ring(name) == is_ring);
-            fields.merge(&part.map(|(name, value)| (interned(name), value)).collect());
-        }
-        let version = if self.plan.has_no_counter {
-            stored::deciding_values(&cell.head)
-        } else {
-            now.to_string()
-        };
+        cell.set(&write.changes);
+        let version = now.to_string();
         cell.version = Some(version.clone());
         if let Some(key) = key_of(&write.name) {
             let before = std::mem::replace(&mut cell.stored, Stored::read(&cell.head));
@@ -155,6 +149,25 @@ impl World {
             }
         }
         Swapped::Written { now, version }
+    }
+
+    /// Leaves out the records with a run that has not ended, as older nodes do not take part.
+    pub fn put_in_format_1(&mut self) {
+        for (key, name) in KEYS.iter().enumerate().take(self.plan.keys) {
+            let name = format!("{NAMESPACE}:{name}");
+            let found = self.load(&name, true);
+            let Ok((record, _)) = crate::format::read(&found.fields, true) else { continue };
+            if record.win.as_ref().is_none_or(|last| last.ending.is_some()) {
+                let cell = self.cells.get_mut(&name).unwrap();
+                *cell = Cell {
+                    version: Some(found.now.to_string()),
+                    stored: cell.stored,
+                    ..Cell::default()
+                };
+                cell.set(&format1::spell(&record));
+                self.journals[key].was_in_format_1 = true;
+            }
+        }
     }
 
     pub fn flush(&mut self) {
@@ -181,6 +194,15 @@ impl World {
     fn note_loss(&mut self, key: usize, since: Micros) {
         let loss = Loss { at: self.now(), since, met: NEVER, noticed: false, remembered: false };
         self.journals[key].losses.push(loss);
+    }
+}
+
+impl Cell {
+    fn set(&mut self, changes: &Fields) {
+        for (is_ring, fields) in [(false, &mut self.head), (true, &mut self.ring)] {
+            let part = changes.iter().filter(|(name, _)| stored::is_in_history(name) == is_ring);
+            fields.merge(&part.map(|(name, value)| (interned(name), value)).collect());
+        }
     }
 }
 
@@ -218,7 +240,7 @@ fn note_win(journal: &mut Journal, before: Stored, after: &Cell, origin: Origin,
         (Some(win), None, Origin::Call(call)) => wins.push(WinEntry {
             call,
             stored: win,
-            noted: stored::tick_and_attempt(&after.head, win.fence),
+            noted: (win.tick, win.attempt),
             written: now,
             leased_until: win.lease,
             released: NEVER,

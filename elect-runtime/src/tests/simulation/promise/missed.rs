@@ -55,7 +55,12 @@ fn first_fault(
             }
             let is_in_pause = || model.pauses(now).iter().any(|pause| pause.contains(&tick));
             let is_open = || is_open(model, era, status, tick, tries.clone().next());
-            if !(has_succeeded || is_listed || is_in_pause() || is_open()) {
+            if !(has_succeeded
+                || is_listed
+                || is_in_pause()
+                || is_open()
+                || model.stood_in_for(tick))
+            {
                 return Some(format!("tick {tick} has not succeeded, and is not listed as missed"));
             }
         }

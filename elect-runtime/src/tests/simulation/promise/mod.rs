@@ -71,6 +71,7 @@ fn count(Model { plan, journal, tally, tries, eras, .. }: &Model<'_>) {
         ("undone wins", tries.iter().filter(|it| !it.lasts()).count()),
         ("failed calls", failed.count()),
         ("drop warnings", journal.dropped.len()),
+        ("records in format 1", usize::from(journal.was_in_format_1)),
         ("losses", journal.losses.len()),
     ] {
         tally.saw(event, times);

@@ -187,6 +187,11 @@ impl<'a> Model<'a> {
         self.pauses(time).last().is_some_and(|pause| pause.end == NEVER)
     }
 
+    /// Whether a caller without `cron` won near enough to the tick for that to count as its run.
+    pub fn stood_in_for(&self, tick: Micros) -> bool {
+        self.tries.iter().any(|it| it.tick.is_none() && it.at.abs_diff(tick) < micros(it.spec.ttl))
+    }
+
     pub fn fell_in_a_pause(&self, tick: Micros) -> bool {
         let mut orders = self.journal.written_orders();
         orders.any(|(_, write)| {

@@ -11,7 +11,7 @@ use super::tally::Excuse;
 pub fn check(model: &Model<'_>) -> Check {
     for era in &model.eras {
         for tick in era.cron.ticks(era.must_owe).take_while(|tick| *tick < era.until) {
-            let is_done = is_done(model, tick);
+            let is_done = is_done(model, tick) || model.stood_in_for(tick);
             require!(
                 is_done || is_paused_or_reported(model, era, tick) || is_excused(model, era, tick),
                 "tick {tick} was neither run nor reported"

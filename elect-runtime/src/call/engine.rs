@@ -1,0 +1,143 @@
+//! What all the calls of one node share.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use elect_grammar::Options;
+use tokio::time::Instant;
+use tokio_util::task::TaskTracker;
+
+use super::Call;
+use super::bell::{self, BellClient};
+use super::cleanup::Cleanups;
+use super::executor::Executor;
+use super::memory::NodeMemory;
+use super::rig::{Force, Rig};
+use super::run::Shutdown;
+use super::slots::Slot;
+use crate::client::Client;
+use crate::client::request::Lane;
+use crate::client::retry::ROUND_TRIPS_TO_CONNECT;
+use crate::error::Error;
+use crate::job::Job;
+use crate::lock;
+use crate::record::node::Node;
+use crate::rules::claim::Caller;
+use crate::store::shared::SharedStore;
+
+/// How often, while calls are made, the connection for renewals is opened if it is not open.
+const RECONNECT_EVERY: Duration = Duration::from_secs(10);
+
+pub(crate) struct Settings {
+    pub node: Node,
+    pub namespace: String,
+    pub retention: Duration,
+    pub hold_missing_records: bool,
+    pub replica_acks: usize,
+    pub stores_errors: bool,
+}
+
+pub(crate) struct Engine {
+    pub settings: Settings,
+    pub client: Arc<Client>,
+    pub bell: BellClient,
+    pub executor: Executor,
+    pub shutdown: Shutdown,
+    pub calls: TaskTracker,
+    /// Only a test's elector has one.
+    pub rig: Option<Arc<Rig>>,
+    pub(super) cleanups: Arc<Cleanups>,
+    calls_begun: AtomicU64,
+    memory: Mutex<NodeMemory>,
+    reconnected: Mutex<Option<Instant>>,
+}
+
+impl Engine {
+    pub fn new(
+        store: SharedStore,
+        executor: Executor,
+        settings: Settings,
+        rig: Option<Arc<Rig>>,
+    ) -> Self {
+        let client = Arc::new(Client::new(store, settings.replica_acks));
+        Self {
+            bell: BellClient::new(client.clone(), format!("{}:{}", settings.namespace, bell::KEY)),
+            settings,
+            cleanups: Cleanups::new(client.clone(), executor.clone()),
+            client,
+            executor,
+            shutdown: Shutdown::default(),
+            calls: TaskTracker::new(),
+            rig,
+            calls_begun: AtomicU64::new(0),
+            memory: Mutex::new(NodeMemory::new()),
+            reconnected: Mutex::default(),
+        }
+    }
+
+    /// The name of a key's record.
+    pub fn name(&self, key: &str) -> String {
+        [&self.settings.namespace, ":", key].concat()
+    }
+
+    pub fn begin(
+        &self,
+        job: &Job,
+        options: Options,
+        caller: Caller,
+        slot: Option<Arc<Slot>>,
+    ) -> Result<Arc<Call>, Error> {
+        tokio::runtime::Handle::try_current().map_err(|error| Error::config(error.to_string()))?;
+        let number = self.calls_begun.fetch_add(1, Ordering::Relaxed) + 1;
+        let call = Arc::new(Call {
+            node: self.settings.node.clone(),
+            number,
+            name: match self.forced() {
+                // A forced win has a record of its own, so that it meets no other run.
+                Some(Force::Win) => format!("forced:{number}:{}", job.key()),
+                _ => self.name(job.key()),
+            },
+            key_length: job.key().len(),
+            retention: (!job.has_literal_key()).then_some(self.settings.retention),
+            options,
+            caller,
+            label: job.label(),
+            slot,
+            _awaited: self.calls.token(),
+        });
+        self.connect_for_renewals(&call);
+        Ok(call)
+    }
+
+    /// No scheduler's entry calls the key any more, so the node may forget it in time.
+    pub fn stop_keeping(&self, key: &str) {
+        self.memory().stop_keeping(&self.name(key));
+    }
+
+    /// What a test has forced on this node's elections.
+    pub(super) fn forced(&self) -> Option<Force> {
+        self.rig.as_ref()?.force().filter(|_| !self.shutdown.begun.is_cancelled())
+    }
+
+    pub(super) fn memory(&self) -> MutexGuard<'_, NodeMemory> {
+        lock(&self.memory)
+    }
+
+    /// By the first renewal, the server or this process may be out of connections.
+    fn connect_for_renewals(&self, call: &Call) {
+        let Executor::Thread(_) = self.executor else { return };
+        let now = Instant::now();
+        let mut last = lock(&self.reconnected);
+        if last.is_some_and(|last| now - last < RECONNECT_EVERY) {
+            return;
+        }
+        *last = Some(now);
+        let patience = call.request(Lane::Background).patience * ROUND_TRIPS_TO_CONNECT;
+        let (client, name) = (self.client.clone(), call.name.clone());
+        self.executor.spawn(Box::pin(async move {
+            // A renewal tries again, and reports the failure.
+            _ = tokio::time::timeout(patience, client.store.connect(&name)).await;
+        }));
+    }
+}

@@ -1,0 +1,248 @@
+//! One call of a scheduled function. The jobs that it calls find the pass in a task-local, and each
+//! leaves one report there, so the function keeps its own signature.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use elect_grammar::{DEFAULT_TTL, Due};
+use futures_util::FutureExt;
+use tokio::time::Instant;
+
+use super::engine::Engine;
+use super::memory::Warning;
+use super::run::{Run, current};
+use super::slots::Slot;
+use super::{Call, ComeBack};
+use crate::client::request::Wake;
+use crate::error::Error;
+use crate::job::Job;
+use crate::rules::claim::Caller;
+use crate::rules::ttl;
+use crate::{lock, telemetry};
+
+/// A slow pass with fewer calls than this is slow because the link is, so no rest follows it.
+const MANY_CALLS: usize = 10;
+
+tokio::task_local! {
+    static PASS: Arc<Pass>;
+}
+
+/// What came of one call of a job.
+pub(crate) struct Report {
+    pub key: String,
+    /// The node and the `ttl` of the call, if it got as far as having them.
+    pub engine: Option<Arc<Engine>>,
+    pub ttl: Option<Duration>,
+    pub fate: Fate,
+    come_back: ComeBack,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Fate {
+    Succeeded,
+    /// The call won, but its run did not succeed, or the store has not heard that it did.
+    Unsuccessful,
+    Skipped {
+        has_waited: bool,
+    },
+    /// The store failed, or the function dropped the call.
+    Undecided,
+    /// No later call could fare better.
+    Invalid(Error),
+}
+
+pub(crate) struct Pass {
+    /// The node that jobs use if they name none.
+    pub engine: Option<Arc<Engine>>,
+    /// The run whose body called `schedule`, if any did.
+    enclosing: Option<Run>,
+    /// `None` under `schedule`.
+    entry: Option<EntryCall>,
+    reports: Mutex<Vec<Report>>,
+    always_key: OnceLock<String>,
+}
+
+/// What a `Scheduler` gives to the pass of one of its entries.
+pub(crate) struct EntryCall {
+    pub slot: Arc<Slot>,
+    /// Called with each job's key, before its record is read.
+    pub on_key: Box<dyn Fn(&str) + Send + Sync>,
+    /// Whether the entry's last pass has logged an invalid job.
+    pub was_invalid: bool,
+}
+
+/// The reports of a pass that has ended.
+pub(crate) struct Passed {
+    pub reports: Vec<Report>,
+    /// When to make the next pass. `None` if only an order can make a job due.
+    pub wake: Option<Wake>,
+    /// Whether the function may have left out its later jobs, after a failure or a panic.
+    pub is_partial: bool,
+}
+
+/// A call's place among the reports of its pass. A direct call has none.
+pub(crate) struct Reporter<'a> {
+    job: &'a Job,
+    place: Option<(Arc<Pass>, usize)>,
+}
+
+impl Pass {
+    /// Calls the function, and gives what its jobs have reported.
+    pub async fn make<F: Future>(
+        engine: Option<Arc<Engine>>,
+        entry: Option<EntryCall>,
+        function: impl FnOnce() -> F,
+    ) -> Passed {
+        // An entry's call is a task of its own, and so outside any body.
+        let (enclosing, began) = (current().filter(|_| entry.is_none()), Instant::now());
+        let (reports, always_key) = Default::default();
+        let pass = Arc::new(Self { engine, enclosing, entry, reports, always_key });
+        let call = PASS.scope(pass.clone(), async { _ = function().await });
+        // The panic hook has reported a panic already.
+        let panicked = AssertUnwindSafe(call).catch_unwind().await.is_err();
+        let reports = std::mem::take(&mut *lock(&pass.reports));
+        // A scheduler hears only its own node's bell, and cannot tell what a function left out.
+        let is_heard = |it: &Report| pass.entry_on(it.engine.as_ref()).is_some();
+        let polls = panicked || reports.is_empty() || !reports.iter().all(is_heard);
+        let went_on = |it: &Report| matches!(it.fate, Fate::Succeeded | Fate::Skipped { .. });
+        Passed {
+            wake: next_pass(&reports, polls, began, Instant::now()),
+            is_partial: panicked || !reports.iter().all(went_on),
+            reports,
+        }
+    }
+
+    /// The pass that is calling, even from inside a body.
+    pub fn enclosing() -> Option<Arc<Self>> {
+        PASS.try_with(Arc::clone).ok()
+    }
+
+    /// A job that another job's body calls is a direct call, and reports to no pass.
+    fn calling() -> Option<Arc<Self>> {
+        Self::enclosing().filter(|pass| match (current(), &pass.enclosing) {
+            (Some(run), Some(enclosing)) => run.is(enclosing),
+            (run, _) => run.is_none(),
+        })
+    }
+
+    fn entry_on(&self, engine: Option<&Arc<Engine>>) -> Option<&EntryCall> {
+        let is_own = self.engine.as_ref().zip(engine).is_some_and(|(a, b)| Arc::ptr_eq(a, b));
+        self.entry.as_ref().filter(|_| is_own)
+    }
+
+    /// An `always` run keeps its pass from ending, and so starves the other keys of that pass.
+    fn warn_of_starvation(&self, engine: &Engine, call: &Call) {
+        if call.options.is_always() {
+            self.always_key.get_or_init(|| call.key().to_owned());
+        }
+        let has_others = |key: &&String| lock(&self.reports).iter().any(|it| it.key != **key);
+        if let Some(key) = self.always_key.get().filter(has_others)
+            && engine.memory().may_warn(key, Warning::Starvation)
+        {
+            telemetry::always_shares_schedule(key);
+        }
+    }
+}
+
+impl Passed {
+    /// The first error that no later pass could avoid.
+    pub fn invalid(&self) -> Option<&Error> {
+        self.reports
+            .iter()
+            .find_map(|it| if let Fate::Invalid(error) = &it.fate { Some(error) } else { None })
+    }
+}
+
+impl<'a> Reporter<'a> {
+    /// Until the call says otherwise, its report is that of a call which was dropped.
+    pub fn open(job: &'a Job, engine: Option<&Arc<Engine>>) -> Self {
+        let place = Pass::calling().map(|pass| {
+            pass.entry_on(engine).inspect(|entry| (entry.on_key)(job.key()));
+            let (key, engine, come_back) =
+                (job.key().to_owned(), engine.cloned(), ComeBack::default());
+            let mut reports = lock(&pass.reports);
+            reports.push(Report { key, engine, ttl: None, fate: Fate::Undecided, come_back });
+            (pass.clone(), reports.len() - 1)
+        });
+        Self { job, place }
+    }
+
+    /// Checks the job, and works out who is calling it.
+    pub fn begin(&self, engine: &Arc<Engine>) -> Result<Arc<Call>, Error> {
+        let (job, options) = (self.job, self.job.check()?);
+        let Some((pass, _)) = &self.place else {
+            return engine.begin(job, options, Caller::Direct, None);
+        };
+        if matches!(options.due, Due::EveryCall | Due::Once) {
+            let caller = if pass.entry.is_some() { "a `Scheduler`" } else { "`schedule`" };
+            return Err(Error::invalid_job(format!(
+                "{caller} cannot tell when `{}` is due: give it `cron`, `once_per` or `always`",
+                job.key()
+            )));
+        }
+        self.edit(|report| report.ttl = Some(options.ttl));
+        let call = match pass.entry_on(Some(engine)) {
+            Some(entry) => engine.begin(job, options, Caller::Scheduler, Some(entry.slot.clone())),
+            None => engine.begin(job, options, Caller::Schedule, None),
+        };
+        call.inspect(|call| pass.warn_of_starvation(engine, call))
+    }
+
+    pub fn close(&self, fate: Fate, come_back: ComeBack) {
+        self.edit(|report| (report.fate, report.come_back) = (fate, come_back));
+    }
+
+    /// Reports and logs an error that kept the call from running.
+    pub fn failed(&self, error: &Error) {
+        let mut is_logged = false;
+        self.edit(|report| match error {
+            Error::Config { .. } | Error::InvalidJob { .. } => {
+                report.fate = Fate::Invalid(error.clone());
+                is_logged =
+                    self.place.iter().flat_map(|(pass, _)| &pass.entry).any(|it| it.was_invalid);
+            }
+            // After a wrong password or the like, an early pass would not help.
+            Error::Store { cause, .. } if cause.is_lasting() => {
+                report.come_back.look = report.ttl.map(|ttl| (Instant::now() + ttl).into());
+            }
+            _ => {}
+        });
+        if !is_logged {
+            telemetry::failure(self.job.key(), error);
+        }
+    }
+
+    fn edit(&self, change: impl FnOnce(&mut Report)) {
+        if let Some((pass, index)) = &self.place {
+            lock(&pass.reports).get_mut(*index).map(change);
+        }
+    }
+}
+
+/// When to call the function again. If it `polls`, that is at most `ttl` after it `began`.
+fn next_pass(reports: &[Report], polls: bool, began: Instant, ended: Instant) -> Option<Wake> {
+    let ttl = reports.iter().filter_map(|it| it.ttl).min().unwrap_or(DEFAULT_TTL);
+    let due = reports.iter().filter_map(|it| match it.fate {
+        // The next election tells when the job is due. Tokio's timers count in milliseconds.
+        Fate::Unsuccessful => Some((ended + Duration::from_millis(1)).into()),
+        Fate::Undecided if it.come_back.look.is_none() => {
+            Some((ended + ttl::longest_pause(ttl)).into())
+        }
+        _ => it.come_back.due,
+    });
+    let looks = reports.iter().filter_map(|it| it.come_back.look);
+    let (due, look) = (due.min(), looks.chain(polls.then(|| (began + ttl).into())).min());
+
+    // A sweep over many tenants that runs nothing takes a tenth of the time at most.
+    let is_idle = |it: &Report| it.fate == Fate::Skipped { has_waited: false };
+    let (took, must_rest) =
+        (ended - began, reports.len() >= MANY_CALLS && reports.iter().all(is_idle));
+    let rested = Wake::from(if must_rest { ended + took * 9 } else { began });
+    let look = look.map(|look| look.max(rested));
+    match due {
+        // A long rest goes on a little, if a job falls due soon after it.
+        Some(due) if rested.at > began + ttl && due.at < rested.at + took * 10 => Some(due),
+        _ => due.into_iter().chain(look).min(),
+    }
+}

@@ -1,0 +1,187 @@
+//! The parts of a [`Status`](crate::Status).
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use crate::record::missed::{MissReason, Stretch};
+use crate::record::node::Node;
+use crate::record::time::{Micros, system_time};
+use crate::record::win::{Ending, Reason, Win};
+
+/// What a job is doing. It displays as the `elect` command prints it. See [`Status`](crate::Status) for an example.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum JobState {
+    /// The key has no record: the job was never called, or its record has expired.
+    Unknown,
+    /// A run holds the lease. A dead node's run counts until its lease runs out.
+    Running,
+    /// An operator has released the run, and its node has not yet let go.
+    Releasing,
+    /// An operator has paused the job, and no run is in progress.
+    Paused,
+    /// The store lost the record, so nobody may win until a forgotten run has had time to show itself.
+    OnHold,
+    /// No run is in progress, and the last win was less than `ttl` ago.
+    TermOpen,
+    /// Any node may win, once the job is due.
+    Idle,
+    /// In a list, a record that cannot be read. [`Status::error`](crate::Status::error) says why.
+    Unreadable,
+}
+
+impl fmt::Display for JobState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Unknown => "unknown",
+            Self::Running => "running",
+            Self::Releasing => "releasing",
+            Self::Paused => "paused",
+            Self::OnHold => "on_hold",
+            Self::TermOpen => "term_open",
+            Self::Idle => "idle",
+            Self::Unreadable => "unreadable",
+        })
+    }
+}
+
+/// One run in a job's history. See [`Status`](crate::Status) for an example.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RunRecord {
+    node: Node,
+    fence: u64,
+    started: SystemTime,
+    duration: Duration,
+    ending: Option<Ending>,
+    tick: Option<SystemTime>,
+    attempt: u32,
+    error: String,
+}
+
+impl RunRecord {
+    pub(super) fn new(win: &Win, successor: Option<&Win>, now: Micros) -> Self {
+        let ending = match (win.ending, successor) {
+            (_, Some(next)) if next.reason == Reason::Takeover => Some(Ending::TakenOver),
+            (Some(ending), _) => Some(ending),
+            (None, None) if win.is_running(now) => None,
+            (None, _) => Some(Ending::Abandoned),
+        };
+        let until = if ending.is_some() { win.until } else { now };
+        Self {
+            node: win.node.clone(),
+            fence: win.fence,
+            started: system_time(win.at),
+            duration: Duration::from_micros(until.saturating_sub(win.at)),
+            ending,
+            tick: win.tick.map(system_time),
+            attempt: win.attempt(),
+            error: win.error.clone(),
+        }
+    }
+
+    /// The node that ran it.
+    #[must_use]
+    pub fn node(&self) -> &Node {
+        &self.node
+    }
+
+    /// The run's [fence](crate::Run::fence).
+    #[must_use]
+    pub fn fence(&self) -> u64 {
+        self.fence
+    }
+
+    /// When the node won.
+    #[must_use]
+    pub fn started(&self) -> SystemTime {
+        self.started
+    }
+
+    /// How long it has run. For a node that went silent, how long it held the lease.
+    #[must_use]
+    pub fn duration(&self) -> Duration {
+        self.duration
+    }
+
+    /// How it ended, or `None` while it is in progress.
+    #[must_use]
+    pub fn ending(&self) -> Option<Ending> {
+        self.ending
+    }
+
+    /// The run's [tick](crate::Run::tick).
+    #[must_use]
+    pub fn tick(&self) -> Option<SystemTime> {
+        self.tick
+    }
+
+    /// The run's [attempt](crate::Run::attempt).
+    #[must_use]
+    pub fn attempt(&self) -> u32 {
+        self.attempt
+    }
+
+    /// The body's error with its causes, or its panic's message: one line, cut after 500 bytes. See
+    /// [`omit_error_text`](crate::Builder::omit_error_text).
+    #[must_use]
+    pub fn error(&self) -> Option<&str> {
+        Some(self.error.as_str()).filter(|error| !error.is_empty())
+    }
+}
+
+/// Ticks in a row that were missed for one reason, from [`Status::missed`](crate::Status::missed).
+///
+/// ```
+/// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+/// # async fn main() -> Result<(), elect_runtime::Error> {
+/// use elect_runtime::{Job, MissReason};
+/// use std::time::{Duration, SystemTime};
+///
+/// let hour = Duration::from_secs(3600);
+/// let midnight = SystemTime::UNIX_EPOCH + hour * 24 * 20_000;
+/// let elect = elect_runtime::testing::isolate_at(midnight);
+/// let (elector, job) = (elect.elector(), Job::new("report").cron("@hourly"));
+/// elector.run(&job, async {}).await?;
+/// tokio::time::sleep(hour * 4).await;
+/// elector.run(&job, async {}).await?;
+///
+/// let status = elector.status("report").await?;
+/// let missed = &status.missed()[0];
+/// assert_eq!((missed.first(), missed.last()), (midnight + hour, midnight + hour * 3));
+/// assert_eq!((missed.count(), missed.reason()), (3, MissReason::Overtaken));
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct MissedTicks(pub(super) Stretch);
+
+impl MissedTicks {
+    /// The earliest of the ticks.
+    #[must_use]
+    pub fn first(&self) -> SystemTime {
+        system_time(self.0.first)
+    }
+
+    /// The latest of the ticks.
+    #[must_use]
+    pub fn last(&self) -> SystemTime {
+        system_time(self.0.last)
+    }
+
+    /// How many ticks there are.
+    #[must_use]
+    pub fn count(&self) -> u64 {
+        self.0.count
+    }
+
+    /// Why they were missed.
+    #[must_use]
+    pub fn reason(&self) -> MissReason {
+        self.0.reason
+    }
+
+    /// Whether an operator has [accepted](crate::Elector::dismiss) that they were missed.
+    #[must_use]
+    pub fn is_dismissed(&self) -> bool {
+        self.0.is_dismissed
+    }
+}
