@@ -79,7 +79,7 @@ fn a_key_of_a_foreign_type_gives_a_clear_error_and_is_left_alone() {
 
 #[test]
 fn a_record_of_a_newer_format_gives_a_clear_error_and_is_left_alone() {
-    value_is_refused_and_left_alone(&["HSET", RECORD, "v", "2", "fence", "7"], "newer");
+    value_is_refused_and_left_alone(&["HSET", RECORD, "v", "3", "fence", "7"], "newer");
 }
 
 #[test]

@@ -24,7 +24,9 @@ fn rising_ballots() -> [Job; 3] {
 }
 
 fn wait_for_a_ballot(server: &Server) {
-    wait_until("the vote is open", || server.record("elect:job:0").contains_key("vote"));
+    wait_until("the vote is open", || {
+        server.record("elect:job:0").get("state").is_some_and(|it| it.contains("vote"))
+    });
 }
 
 #[test]

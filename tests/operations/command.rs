@@ -88,7 +88,7 @@ async fn control_characters_from_redis_are_escaped() {
     let key = r#"o'neil\"नमस्ते""#;
     let _run = hang(&node(&server.url(), "a"), &job(key)).await;
     let name = "a\u{1b}[2J\t\n\u{9b}";
-    server.run(&["HSET", &format!("elect:{key}"), "name", name]);
+    crate::support::edit_state(&server, key, &[("/latest/node", &format!("{name} (id)"))]);
     server.run(&["HSET", "elect:\u{7}bell", "colour", "blue"]);
 
     for arguments in [&["list"][..], &["show", key], &["release", key]] {

@@ -16,12 +16,12 @@ async fn each_job_has_its_state_holder_and_last_run() {
     let _run = hang(&b, &job("hangs")).await;
     assert!(a.elect("leader", HOUR).await.unwrap().won());
     succeed(&a, &job("old")).await;
-    let three_hours_ago = (succeed(&a, &job("old")).await - 3 * 3_600_000_000).to_string();
-    for field in ["at", "term", "lease"] {
-        server.run(&["HSET", "elect:old", field, &three_hours_ago]);
-    }
-    let far_ahead = "9000000000000000";
-    server.run(&["HSET", "elect:wiped", "v", "1", "hold", far_ahead]);
+    succeed(&a, &job("old")).await;
+    let earlier = humantime::format_rfc3339(std::time::SystemTime::now() - HOUR * 3).to_string();
+    let facts = [("/latest/started", &*earlier), ("/latest/until", &earlier)];
+    crate::support::edit_state(&server, "old", &facts);
+    let state = r#"{"hold":"2255-01-01T00:00:00Z"}"#;
+    server.run(&["HSET", "elect:wiped", "v", "2", "fence", "0", "state", state]);
 
     let output = elect(&server.url(), &["list"]).succeeded();
     let rows = output.rows();
@@ -134,9 +134,9 @@ async fn a_foreign_newer_or_damaged_record_does_not_stop_the_list() {
         succeed(&a, &job(key)).await;
     }
     server.run(&["HSET", "elect:foreign", "colour", "blue"]);
-    server.run(&["HSET", "elect:garbled", "at", "noon"]);
-    server.run(&["HDEL", "elect:incomplete", "node"]);
-    server.run(&["HSET", "elect:newer", "v", "2"]);
+    crate::support::edit_state(&server, "garbled", &[("/latest/started", "noon")]);
+    server.run(&["HDEL", "elect:incomplete", "state"]);
+    server.run(&["HSET", "elect:newer", "v", "3"]);
     server.run(&["SET", "elect:text", "no job's"]);
 
     let listed = elect_json(&server.url(), &["list"]);

@@ -92,7 +92,7 @@ async fn a_trigger_that_nobody_takes_is_overdue() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_running_job_is_not_overdue_and_has_time_left_on_its_lease() {
+async fn a_run_that_holds_up_the_next_is_overdue_and_has_time_left_on_its_lease() {
     let (_clock, node) = Clock::start();
     let body = async {
         sleep(HOUR + SECOND).await;
@@ -100,7 +100,7 @@ async fn a_running_job_is_not_overdue_and_has_time_left_on_its_lease() {
     };
     let job = Job::new("job").once_per(MINUTE * 5).ttl(MINUTE);
     let status = node.run(&job, body).await.unwrap().ran().unwrap();
-    assert_eq!((status.due(), status.is_overdue()), (Some(time(0, 5)), false));
+    assert_eq!((status.due(), status.is_overdue()), (Some(time(0, 5)), true));
     assert!((MINUTE / 2..=MINUTE).contains(&status.lease_left().unwrap()));
     assert_eq!(node.status("job").await.unwrap().lease_left(), None);
 }
@@ -116,14 +116,12 @@ async fn a_paused_job_is_not_overdue() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_job_with_no_schedule_is_not_overdue_even_if_it_once_had_one() {
+async fn a_run_by_hand_with_no_schedule_leaves_the_job_overdue() {
     let (clock, node) = Clock::start();
     clock.go_to(2, 0).await;
-    succeed(&node, &nightly()).await;
+    succeed(&node, &nightly().ttl(MINUTE)).await;
     clock.go_to(3, 0).await;
     fail(&node, &Job::new("job")).await;
 
-    sleep(DAY * 3).await;
-    let status = node.status("job").await.unwrap();
-    assert_eq!((status.schedule(), status.due(), status.is_overdue()), (None, None, false));
+    assert_overdue_a_minute_after(&node, time(24 + 2, 0), "cron 0 2 * * * UTC").await;
 }

@@ -104,9 +104,12 @@ async fn the_json_has_exactly_the_documented_fields() {
 async fn times_are_printed_in_utc_and_an_absurd_one_is_no_panic() {
     let server = Server::start();
     succeed(&node(&server.url(), "a"), &job("report").once_per(HOUR)).await;
-    let (start, end) = ("1700000000000000", "1700003725000000");
-    let due = u64::MAX.to_string();
-    server.run(&["HSET", "elect:report", "at", start, "lease", end, "due", &due]);
+    let facts = [
+        ("/latest/started", "2023-11-14T22:13:20Z"),
+        ("/latest/until", "2023-11-14T23:15:25Z"),
+        ("/plan/schedule/once_per/due", "9999-12-31T23:59:59Z"),
+    ];
+    crate::support::edit_state(&server, "report", &facts);
 
     let shown = elect(&server.url(), &["show", "report"]).succeeded();
     let rows = shown.rows();

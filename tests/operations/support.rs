@@ -126,3 +126,13 @@ pub fn in_own_process(test: &str, scene: impl Future<Output = ()>) -> Output {
     output.stdout = printed.to_owned();
     output
 }
+
+/// Sets facts in the JSON of a job's record. Each is named by its path.
+pub fn edit_state(server: &elect_harness::Server, key: &str, facts: &[(&str, &str)]) {
+    let name = format!("elect:{key}");
+    let mut state: serde_json::Value = server.record(&name)["state"].parse().unwrap();
+    for (path, text) in facts {
+        *state.pointer_mut(path).unwrap() = (*text).into();
+    }
+    server.run(&["HSET", &name, "state", &state.to_string()]);
+}

@@ -126,7 +126,7 @@ async fn a_job_that_a_verb_cannot_reach_is_an_error_and_does_not_stop_the_others
     for key in ["sync:a", "sync:b", "sync:c"] {
         succeed(&node(&server.url(), "a"), &job(key)).await;
     }
-    server.run(&["HSET", "elect:sync:b", "v", "2"]);
+    server.run(&["HSET", "elect:sync:b", "v", "3"]);
 
     let output = elect(&server.url(), &["pause", "--prefix", "sync:", "--json"]);
     assert_eq!(output.code, Some(1));

@@ -15,7 +15,7 @@ use crate::store::{Expiry, Swap, Swapped};
 use crate::{format, lock, telemetry};
 
 /// It has a space, which no job's key can have.
-pub(super) const KEY: &str = "all schedulers";
+pub(crate) const KEY: &str = "all schedulers";
 /// Every node loads the bell in each `ttl`, so it is kept small.
 const MOST_KEYS: usize = 100;
 const MOST_BYTES: usize = 16 * 1024;

@@ -188,7 +188,7 @@ impl<'a> Campaign<'a> {
             own_runs: engine.memory().own_runs(call),
         };
         if let Some(rig) = engine.rig.as_ref().filter(|_| engine.forced() == Some(Force::Win)) {
-            return rig.win(record, claim, at.now);
+            return rig.win(record, &claim, at.now);
         }
         if let Some(quiet_for) = self.quiet_for.take()
             && warnings::timers_are_staggered(record, &claim, quiet_for)

@@ -100,12 +100,12 @@ impl Rig {
     }
 
     /// Wins a record of the call's own, by a trigger.
-    pub(super) fn win(&self, record: &mut Record, claim: Claim, now: Micros) -> Verdict {
+    pub(super) fn win(&self, record: &mut Record, claim: &Claim, now: Micros) -> Verdict {
         let RigState { run, last_fence, .. } = &*lock(&self.0);
         (record.fence, record.orders.triggered) = (record.fence.max(*last_fence), Some(now));
         // A direct call would wait for a tick that is near.
         let caller = if claim.caller == Caller::Term { Caller::Term } else { Caller::Schedule };
-        let claim = Claim { caller, own_runs: OwnRuns::default(), ..claim };
+        let claim = Claim { caller, own_runs: OwnRuns::default(), ..claim.clone() };
         let verdict = election::acquire(record, &claim, &Seen::default(), now, &mut Vec::new());
         if let Some(win) = &mut record.win {
             win.tick = run.tick.or(win.tick);

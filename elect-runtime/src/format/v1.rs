@@ -77,10 +77,10 @@ fn record(fields: &Fields, history: bool) -> Option<Record> {
 
 /// A win also held the `once_per` schedule.
 fn win(values: [&str; WIN.len()], note: Option<&str>) -> Option<(Win, Option<Period>)> {
-    let [fence, node, call, at, term, lease, due, period, kind, state, name] = values;
+    let [fence, id, call, at, term, lease, due, period, kind, state, name] = values;
     let (at, due) = (number(at)?, number(due)?);
     let term = number(term)?.saturating_sub(at);
-    let mut win = Win::new(number(fence)?, Node::new(node, name), number(call)?, at, term);
+    let mut win = Win::new(number(fence)?, Node::new(id, name), number(call)?, at, term);
     (win.until, win.is_revoked) = (number(lease)?, state == "revoked");
     if !matches!(state, "running" | "revoked") {
         win.ending = Some(word(state)?);
@@ -125,7 +125,7 @@ fn fact(name: &str, text: &str, record: &mut Record, followed: &mut Followed) ->
         "orders" => [orders.paused, orders.triggered] = numbers(text)?.0.map(nonzero),
         "resumed" => orders.resumed = Some(number(text)?),
         "retired" => {
-            orders.retired = numbers(text).map(|([of, at], _)| (of == latest).then_some(at))?
+            orders.retired = numbers(text).map(|([of, at], _)| (of == latest).then_some(at))?;
         }
         "forgotten" => orders.is_forgotten = record.fence == number(text)?,
         "rerun" => {

@@ -87,7 +87,7 @@ fn stand_by(last: Option<&Win>, claim: &Claim, now: Micros) -> Option<Verdict> {
     if run.fence > watching || !run.may_be_cut_short() {
         return Some(loss(last, claim, SkipReason::Running, Some(now), now));
     }
-    run.is_running(now).then(|| Verdict::Poll(run.until))
+    run.is_running(now).then_some(Verdict::Poll(run.until))
 }
 
 /// A user's timer does not fire again before the next tick. So its call waits if it is a little

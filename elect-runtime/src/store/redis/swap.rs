@@ -47,7 +47,7 @@ impl Request for Swap<'_> {
             }
         };
         connection.has_script.store(true, Relaxed);
-        let swapped = self.outcome(version, replies.pop().unwrap_or(Value::Nil))?;
+        let swapped = outcome(version, replies.pop().unwrap_or(Value::Nil))?;
         if let Swapped::Written { .. } = swapped {
             confirmation?;
         }
@@ -84,13 +84,13 @@ impl Swap<'_> {
         commands.add_command(eval);
         commands
     }
+}
 
-    fn outcome(&self, version: String, reply: Value) -> Result<Swapped, StoreError> {
-        if let Value::Int(_) = reply {
-            return Ok(Swapped::Written { now: errors::parse(reply)?, version });
-        }
-        let (now, exists, values, has_version) = errors::parse(reply)?;
-        let found = record::snapshot(now, Depth::Head.names(), values, exists)?;
-        Ok(if has_version { Swapped::Late(found) } else { Swapped::Conflict(found) })
+fn outcome(version: String, reply: Value) -> Result<Swapped, StoreError> {
+    if let Value::Int(_) = reply {
+        return Ok(Swapped::Written { now: errors::parse(reply)?, version });
     }
+    let (now, exists, values, has_version) = errors::parse(reply)?;
+    let found = record::snapshot(now, Depth::Head.names(), values, exists)?;
+    Ok(if has_version { Swapped::Late(found) } else { Swapped::Conflict(found) })
 }

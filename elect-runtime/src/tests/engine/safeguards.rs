@@ -5,8 +5,8 @@ use std::future::pending;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::wire::{HOUR, Log, SECOND, Wire, node, runs};
+use crate::format;
 use crate::record::Record;
-use crate::record::codec;
 use crate::record::time::Micros;
 use crate::rules::holder::{Renewal, renew};
 use crate::rules::recover::Held;
@@ -82,7 +82,7 @@ async fn in_mid_run() -> (Record, Held, Micros) {
     let body = async { store.load("elect:job", false).await };
     let load = a.run(&Job::new("job").always(), body).await;
     let snapshot = load.unwrap().ran().unwrap().unwrap();
-    let record = codec::read(&snapshot.fields, false).unwrap();
+    let (record, _) = format::read(&snapshot.fields, false).unwrap();
     let held = Held {
         win: record.win.clone().unwrap(),
         plan: record.plan.clone(),

@@ -179,7 +179,7 @@ impl Postgres {
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let rows = self.sql(&fields);
         let pairs = rows.lines().filter_map(|row| row.split_once('|'));
-        pairs.map(|(field, value)| (decode(field), decode(value))).collect()
+        pairs.map(|(field, value)| (decode(field), decode(value).replace('\'', "\""))).collect()
     }
 
     /// What the server has logged.
