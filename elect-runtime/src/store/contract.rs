@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::capabilities::Capabilities;
 use super::login::Callback;
+use super::server::Capabilities;
 use crate::error::StoreError;
 use crate::format::fields::Fields;
 

@@ -65,7 +65,7 @@ impl Callback {
     }
 
     async fn call(&self) -> Result<Credentials, StoreError> {
-        // In a task of its own, so that a panic ends only that.
+        // In a task of its own, so that a panic in the callback does not reach the caller.
         let fetch = self.0.clone();
         let task = AbortOnDropHandle::new(tokio::spawn(async move { fetch().await }));
         let problem = match timeout(CALLBACK_LIMIT, task).await {
@@ -83,6 +83,7 @@ impl Callback {
     }
 }
 
+/// Who logs in, and where the password is to be found.
 #[derive(Clone, Default)]
 pub(crate) struct Login {
     pub user: Option<String>,
@@ -118,4 +119,12 @@ impl Login {
         };
         Ok((user.or_else(|| self.user.clone()), password))
     }
+}
+
+/// Decodes a part of a URL. A `%` that starts no escape gives `None`, as it is most likely a
+/// character of a password that was not escaped.
+pub(crate) fn percent_decode(text: &str) -> Option<String> {
+    let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
+    let decoded = percent_encoding::percent_decode_str(text).decode_utf8().ok()?;
+    text.split('%').skip(1).all(is_escape).then(|| decoded.into_owned())
 }

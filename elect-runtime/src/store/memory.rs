@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use tokio::time::Instant;
 
-use super::capabilities::Capabilities;
 use super::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
+use super::server::Capabilities;
 use crate::error::StoreError;
 use crate::format::fields::Fields;
 use crate::lock;
@@ -33,11 +33,11 @@ const PAGE: usize = 1000;
 pub struct MemoryStore {
     created: Instant,
     created_since_epoch: Micros,
-    table: Arc<Mutex<Table>>,
+    table: Arc<Mutex<MemoryTable>>,
 }
 
 #[derive(Default)]
-struct Table {
+struct MemoryTable {
     rows: BTreeMap<String, Row>,
     writes: u64,
     /// Expired rows are dropped when there are more rows than this.
@@ -71,7 +71,7 @@ impl MemoryStore {
     }
 }
 
-impl Table {
+impl MemoryTable {
     fn snapshot(&self, name: &str, now: Micros) -> Snapshot {
         match self.rows.get(name).filter(|row| row.expires > now) {
             Some(row) => Snapshot::new(now, &row.version, row.fields.clone()),

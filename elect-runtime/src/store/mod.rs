@@ -1,6 +1,5 @@
 //! What a [`Store`] of your own is made of.
 
-mod capabilities;
 mod contract;
 pub(crate) mod login;
 mod memory;
@@ -13,10 +12,10 @@ pub(crate) mod shared;
 #[cfg(feature = "tls")]
 mod tls;
 
-pub use self::capabilities::Capabilities;
 pub use self::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
 pub use self::login::Credentials;
 pub use self::memory::MemoryStore;
 pub use self::redis::RedisStore;
+pub use self::server::Capabilities;
 pub use crate::error::StoreError;
 pub use crate::format::fields::Fields;

@@ -5,41 +5,38 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::runtime::{self, Handle};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::oneshot;
 
 use crate::error::{Cause, StoreError};
 use crate::lock;
 
-type Values<T> = Mutex<HashMap<runtime::Id, Arc<T>>>;
+/// Dropping a sender ends the task that watches its runtime.
+type Values<T> = Mutex<HashMap<runtime::Id, (Arc<T>, oneshot::Sender<()>)>>;
 
 /// One value for each tokio runtime, dropped when that runtime ends.
-pub(crate) struct PerRuntime<T> {
-    values: Arc<Values<T>>,
-    dropped: CancellationToken,
-}
+pub(crate) struct PerRuntime<T>(Arc<Values<T>>);
 
 impl<T: Send + Sync + 'static> PerRuntime<T> {
     pub fn new() -> Self {
-        Self { values: Arc::default(), dropped: CancellationToken::new() }
+        Self(Arc::default())
     }
 
     /// The current runtime's value, which `make` gives if there is none yet.
     pub fn get(&self, make: impl FnOnce() -> T) -> Result<Arc<T>, StoreError> {
         let runtime =
             Handle::try_current().map_err(|error| StoreError::new(Cause::Unsupported, error))?;
-        let mut values = lock(&self.values);
-        if let Some(value) = values.get(&runtime.id()) {
+        let mut values = lock(&self.0);
+        if let Some((value, _)) = values.get(&runtime.id()) {
             return Ok(value.clone());
         }
-        let value = Arc::new(make());
-        values.insert(runtime.id(), value.clone());
-        // A runtime that is ending drops the task at once, and that takes the lock.
+        let (value, (sender, dropped)) = (Arc::new(make()), oneshot::channel());
+        values.insert(runtime.id(), (value.clone(), sender));
+        // A runtime that is ending drops a new task at once, and `Forget` then takes the lock.
         drop(values);
 
-        let forget = Forget { values: Arc::downgrade(&self.values), id: runtime.id() };
-        let dropped = self.dropped.clone();
+        let forget = Forget { values: Arc::downgrade(&self.0), id: runtime.id() };
         runtime.spawn(async move {
-            dropped.cancelled().await;
+            _ = dropped.await;
             drop(forget);
         });
         Ok(value)
@@ -47,17 +44,11 @@ impl<T: Send + Sync + 'static> PerRuntime<T> {
 
     #[cfg(feature = "postgres")]
     pub fn all(&self) -> Vec<Arc<T>> {
-        lock(&self.values).values().cloned().collect()
+        lock(&self.0).values().map(|(value, _)| value.clone()).collect()
     }
 }
 
-impl<T> Drop for PerRuntime<T> {
-    fn drop(&mut self) {
-        self.dropped.cancel();
-    }
-}
-
-/// Held by an idle task, which its runtime drops as it ends.
+/// Removes a runtime's value. An idle task holds this, and a runtime drops its tasks as it ends.
 struct Forget<T> {
     values: Weak<Values<T>>,
     id: runtime::Id,

@@ -1,17 +1,56 @@
-//! What this crate's own database stores can say, beyond load, swap and list.
+//! What this crate's own database stores can do, beyond load, swap and list.
 
-use std::pin::Pin;
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
+
+pub(crate) use futures_util::future::BoxFuture;
 
 use crate::error::{Cause, StoreError};
 
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+/// A store's answer, boxed so that a trait object can give it.
+pub(crate) type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
 
+/// What a store can do beyond load, swap and list, from [`Store::capabilities`](super::Store::capabilities).
+///
+/// Redis and PostgreSQL can wait for [replicas](crate::Builder::replica_acks), have their settings
+/// [checked](crate::Elector::check), and take many requests at once. The default is none of that.
+///
+/// ```
+/// use elect_runtime::{RedisStore, Store};
+///
+/// let capabilities = RedisStore::new("redis://localhost")?.capabilities();
+/// assert!(format!("{capabilities:?}").contains("Redis at localhost:6379"));
+/// # Ok::<(), elect_runtime::Error>(())
+/// ```
+#[derive(Clone, Default)]
+pub struct Capabilities {
+    pub(super) server: Option<Arc<dyn Server>>,
+    /// Whether the store's time is that of the caller's runtime, which a test may have paused.
+    pub(super) follows_callers_clock: bool,
+}
+
+impl Capabilities {
+    pub(super) fn of_server(server: impl Server + 'static) -> Self {
+        Self { server: Some(Arc::new(server)), follows_callers_clock: false }
+    }
+}
+
+impl fmt::Debug for Capabilities {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Capabilities")
+            .field("server", &self.server.as_deref().map(Server::label))
+            .field("follows_callers_clock", &self.follows_callers_clock)
+            .finish()
+    }
+}
+
+/// Redis or PostgreSQL.
 pub(crate) trait Server: Send + Sync {
     /// Such as `Redis at host:6379`, with no password.
     fn label(&self) -> String;
 
-    /// How many requests of one runtime it can take at once, and still answer each promptly.
+    /// How many requests of one runtime the server can take at once, and still answer each promptly.
     fn max_in_flight(&self) -> usize;
 
     /// How long the user has asked to wait for a connection, as for a server that sleeps.
@@ -23,8 +62,7 @@ pub(crate) trait Server: Send + Sync {
     fn renew_from_this_runtime(&self) {}
 
     /// Names that start with `prefix`, enough for a trial election to reach every primary.
-    fn trial_names<'a>(&'a self, prefix: &'a str)
-    -> BoxFuture<'a, Result<Vec<String>, StoreError>>;
+    fn trial_names<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, Vec<String>>;
 
     /// Reads the settings that can cost a run. `replicas` is `replica_acks`.
     fn examine(&self, replicas: usize) -> BoxFuture<'_, Vec<Finding>>;

@@ -4,40 +4,36 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::capabilities::Capabilities;
 use super::contract::{Page, Snapshot, Store, Swap, Swapped};
 use super::login::Callback;
-use super::server::{BoxFuture, Server};
-use crate::error::StoreError;
+use super::server::{Capabilities, Server, StoreFuture};
 
 pub(crate) type SharedStore = Arc<dyn AnyStore>;
 
-type Answer<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
-
 /// [`Store`] with boxed futures.
 pub(crate) trait AnyStore: fmt::Debug + Send + Sync {
-    fn load<'a>(&'a self, name: &'a str, history: bool) -> Answer<'a, Snapshot>;
-    fn swap<'a>(&'a self, swap: &'a Swap<'a>) -> Answer<'a, Swapped>;
-    fn list<'a>(&'a self, prefix: &'a str, cursor: Option<&'a str>) -> Answer<'a, Page>;
-    fn connect<'a>(&'a self, name: &'a str) -> Answer<'a, ()>;
+    fn load<'a>(&'a self, name: &'a str, history: bool) -> StoreFuture<'a, Snapshot>;
+    fn swap<'a>(&'a self, swap: &'a Swap<'a>) -> StoreFuture<'a, Swapped>;
+    fn list<'a>(&'a self, prefix: &'a str, cursor: Option<&'a str>) -> StoreFuture<'a, Page>;
+    fn connect<'a>(&'a self, name: &'a str) -> StoreFuture<'a, ()>;
     fn capabilities(&self) -> Capabilities;
     fn with_login(&self, login: Callback) -> Option<SharedStore>;
 }
 
 impl<S: Store> AnyStore for S {
-    fn load<'a>(&'a self, name: &'a str, history: bool) -> Answer<'a, Snapshot> {
+    fn load<'a>(&'a self, name: &'a str, history: bool) -> StoreFuture<'a, Snapshot> {
         Box::pin(Store::load(self, name, history))
     }
 
-    fn swap<'a>(&'a self, swap: &'a Swap<'a>) -> Answer<'a, Swapped> {
+    fn swap<'a>(&'a self, swap: &'a Swap<'a>) -> StoreFuture<'a, Swapped> {
         Box::pin(Store::swap(self, swap))
     }
 
-    fn list<'a>(&'a self, prefix: &'a str, cursor: Option<&'a str>) -> Answer<'a, Page> {
+    fn list<'a>(&'a self, prefix: &'a str, cursor: Option<&'a str>) -> StoreFuture<'a, Page> {
         Box::pin(Store::list(self, prefix, cursor))
     }
 
-    fn connect<'a>(&'a self, name: &'a str) -> Answer<'a, ()> {
+    fn connect<'a>(&'a self, name: &'a str) -> StoreFuture<'a, ()> {
         Box::pin(Store::connect(self, name))
     }
 

@@ -3,34 +3,32 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use rustls::client::WantsClientCert;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{
-    ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme,
-    WantsVerifier,
-};
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Tls {
     pub verify: Verify,
-    /// In place of the system's roots.
-    pub ca: Option<PemFile>,
     /// A client certificate and its key.
     pub client: Option<(PemFile, PemFile)>,
 }
 
 /// What a server's certificate must prove.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Clone)]
 pub(crate) enum Verify {
     Nothing,
-    ChainAndName,
+    /// Against the roots in this file, or else the system's.
+    ChainAndName(Option<PemFile>),
+    /// What a verifier asks for. It is made anew for each connection.
+    #[cfg(feature = "postgres")]
+    With(Arc<dyn Fn() -> Result<Arc<dyn ServerCertVerifier>, String> + Send + Sync>),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct PemFile {
     /// How errors refer to it, such as "the Redis URL's `ca`".
     pub setting: &'static str,
@@ -40,31 +38,19 @@ pub(crate) struct PemFile {
 impl Tls {
     /// Reads the files. The error names the one at fault.
     pub fn client_config(&self) -> Result<ClientConfig, String> {
-        let roots = match (self.verify, &self.ca) {
-            (Verify::Nothing, _) => {
-                let algorithms = provider().signature_verification_algorithms;
-                return self.client_config_with(Arc::new(Lenient { algorithms }));
+        let builder = ClientConfig::builder_with_provider(provider())
+            .with_safe_default_protocol_versions()
+            .map_err(|error| format!("the process's rustls provider cannot be used: {error}"))?;
+        let builder = match &self.verify {
+            Verify::Nothing => {
+                let lenient = Lenient(provider().signature_verification_algorithms);
+                builder.dangerous().with_custom_certificate_verifier(Arc::new(lenient))
             }
-            (Verify::ChainAndName, Some(ca)) => ca.root_store()?,
-            (Verify::ChainAndName, None) => system_roots(),
+            Verify::ChainAndName(Some(ca)) => builder.with_root_certificates(ca.root_store()?),
+            Verify::ChainAndName(None) => builder.with_root_certificates(system_roots()),
+            #[cfg(feature = "postgres")]
+            Verify::With(make) => builder.dangerous().with_custom_certificate_verifier(make()?),
         };
-        self.with_client_certificate(builder()?.with_root_certificates(roots))
-    }
-
-    /// The same, with another way to check the server.
-    pub fn client_config_with(
-        &self,
-        verifier: Arc<dyn ServerCertVerifier>,
-    ) -> Result<ClientConfig, String> {
-        self.with_client_certificate(
-            builder()?.dangerous().with_custom_certificate_verifier(verifier),
-        )
-    }
-
-    fn with_client_certificate(
-        &self,
-        builder: ConfigBuilder<ClientConfig, WantsClientCert>,
-    ) -> Result<ClientConfig, String> {
         let Some((certificate, key)) = &self.client else {
             return Ok(builder.with_no_client_auth());
         };
@@ -72,12 +58,6 @@ impl Tls {
             .with_client_auth_cert(certificate.certificates()?, key.private_key()?)
             .map_err(|error| key.flaw("does not go with the client certificate", error))
     }
-}
-
-fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>, String> {
-    ClientConfig::builder_with_provider(provider())
-        .with_safe_default_protocol_versions()
-        .map_err(|error| format!("the process's rustls provider cannot be used: {error}"))
 }
 
 /// The application's provider. rustls itself picks none if the build has two, so this installs one.
@@ -90,7 +70,7 @@ pub(crate) fn provider() -> Arc<CryptoProvider> {
     }
 }
 
-/// Kept once they are found, as there are over a hundred files to read.
+/// The roots are kept once any are found, as there are over a hundred files to read.
 fn system_roots() -> Arc<RootCertStore> {
     static FOUND: OnceLock<Arc<RootCertStore>> = OnceLock::new();
     if let Some(roots) = FOUND.get() {
@@ -136,11 +116,11 @@ impl PemFile {
     }
 }
 
-/// Accepts any name and any issuer.
+/// Accepts any name and any issuer. The server must still prove that it holds its certificate's
+/// key, as channel binding relies on that, unless rustls cannot parse the certificate: many
+/// home-made ones are of version 1.
 #[derive(Debug)]
-struct Lenient {
-    algorithms: WebPkiSupportedAlgorithms,
-}
+struct Lenient(WebPkiSupportedAlgorithms);
 
 impl ServerCertVerifier for Lenient {
     fn verify_server_cert(
@@ -160,9 +140,10 @@ impl ServerCertVerifier for Lenient {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Self::check_signature(certificate, || {
-            crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
-        })
+        if ParsedCertificate::try_from(certificate).is_err() {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        crypto::verify_tls12_signature(message, certificate, signature, &self.0)
     }
 
     fn verify_tls13_signature(
@@ -171,24 +152,13 @@ impl ServerCertVerifier for Lenient {
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        Self::check_signature(certificate, || {
-            crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
-        })
+        if ParsedCertificate::try_from(certificate).is_err() {
+            return Ok(HandshakeSignatureValid::assertion());
+        }
+        crypto::verify_tls13_signature(message, certificate, signature, &self.0)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
-}
-
-impl Lenient {
-    /// The server must still hold its certificate's key, as channel binding relies on
-    /// that. Only the version 1 certificates of many home-made servers cannot be checked.
-    fn check_signature(
-        certificate: &CertificateDer<'_>,
-        verify: impl FnOnce() -> Result<HandshakeSignatureValid, rustls::Error>,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let is_checked = ParsedCertificate::try_from(certificate).is_ok();
-        if is_checked { verify() } else { Ok(HandshakeSignatureValid::assertion()) }
+        self.0.supported_schemes()
     }
 }

@@ -1,11 +1,25 @@
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{pick, seeds};
-use crate::store::redis::settings::Settings;
-use crate::store::redis::{RedisStore, url};
+use crate::store::login::{Login, Password};
+use crate::store::redis::RedisStore;
+use crate::store::redis::url::{self, RedisSettings};
 
-fn parse(url: &str) -> Result<Settings, String> {
+fn parse(url: &str) -> Result<RedisSettings, String> {
     url::parse(url, false)
+}
+
+/// The user and the password that stand in the URL itself.
+fn given(login: &Login) -> (Option<&str>, Option<&str>) {
+    let password = if let Password::Given(text) = &login.password { Some(&**text) } else { None };
+    (login.user.as_deref(), password)
+}
+
+/// All that a URL says, in a form that can be compared.
+fn meaning(settings: &RedisSettings) -> impl PartialEq + std::fmt::Debug {
+    let RedisSettings { deployment, db, login, sentinel_login, tls } = settings;
+    let has_file = |login: &Login| matches!(login.password, Password::File(_));
+    (deployment, db, [login, sentinel_login].map(|login| (given(login), has_file(login))), tls)
 }
 
 #[test]
@@ -37,10 +51,8 @@ fn urls_as_people_write_them_work() {
         ("valkeys+cluster://a,b:1/0", "a:6379,b:1", 0, None, None),
     ] {
         let settings = parse(url).unwrap();
-        let login =
-            (settings.credentials.user.as_deref(), settings.credentials.password.as_deref());
         assert_eq!(
-            (settings.deployment.to_string().as_str(), settings.db, login),
+            (settings.deployment.to_string().as_str(), settings.db, given(&settings.login)),
             (deployment, db, (user, password)),
             "{url}"
         );
@@ -113,10 +125,10 @@ fn any_password_works_escaped_and_is_never_misread_or_shown_unescaped() {
 
         let escaped =
             parse(&url(&utf8_percent_encode(&password, NON_ALPHANUMERIC).to_string())).unwrap();
-        assert_eq!(escaped.credentials.password.as_ref(), Some(&password), "ELECT_SEEDS={seed}");
+        assert_eq!(given(&escaped.login).1, Some(&*password), "ELECT_SEEDS={seed}");
         match parse(&url(&password)) {
             Ok(raw) if password.contains("%12") => assert_eq!(raw.deployment, escaped.deployment),
-            Ok(raw) => assert_eq!(raw, escaped, "ELECT_SEEDS={seed}"),
+            Ok(raw) => assert_eq!(meaning(&raw), meaning(&escaped), "ELECT_SEEDS={seed}"),
             Err(error) => assert!(!error.contains("hunter2"), "ELECT_SEEDS={seed}: {error}"),
         }
     }

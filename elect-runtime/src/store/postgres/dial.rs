@@ -1,6 +1,7 @@
 //! Finds the server that takes writes, and logs in.
 
-use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
@@ -14,16 +15,20 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::tls::MakeTlsConnect;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::failure::Failure;
-use super::link::Link;
-use super::settings::{Host, Settings};
-use super::setup;
+use super::encryption::Encryption;
+use super::exchange::look_up;
+use super::failure::SqlFailure;
+use super::link::SqlLink;
+use super::settings::{Host, PostgresSettings};
 use crate::error::{Cause, StoreError};
 
 /// How long a silent host delays the next. A lease could not outlive a whole `connect_timeout`.
 pub(super) const HEAD_START: Duration = Duration::from_millis(250);
 
-pub(super) async fn dial(settings: &Settings, limit: Duration) -> Result<Link, StoreError> {
+pub(super) async fn dial(
+    settings: &PostgresSettings,
+    limit: Duration,
+) -> Result<SqlLink, StoreError> {
     let mut config = settings.config.clone();
     let (user, password) = settings.login.fetch().await?;
     if let Some(user) = user {
@@ -39,88 +44,81 @@ pub(super) async fn dial(settings: &Settings, limit: Duration) -> Result<Link, S
 }
 
 struct Dial<'a> {
-    settings: &'a Settings,
+    settings: &'a PostgresSettings,
     config: Config,
     tls: MakeRustlsConnect,
     limit: Duration,
 }
 
 impl Dial<'_> {
-    async fn host(&self, host: &Host) -> Result<Link, StoreError> {
-        let silent = || Failure::new(Cause::Unreachable, format!("no answer in {:?}", self.limit));
+    async fn host(&self, host: &Host) -> Result<SqlLink, StoreError> {
+        let silent =
+            || SqlFailure::new(Cause::Unreachable, format!("no answer in {:?}", self.limit));
         timeout(self.limit, self.any_address(host)).await.unwrap_or_else(|_| Err(silent().at(host)))
     }
 
-    async fn any_address(&self, host: &Host) -> Result<Link, StoreError> {
+    async fn any_address(&self, host: &Host) -> Result<SqlLink, StoreError> {
         if let Some(path) = host.socket() {
-            let open = || open_socket(&path);
-            return self.server(host, open, SslMode::Disable, None).await;
+            return self.server(host, || open_socket(&path), SslMode::Disable, None).await;
         }
         let found = lookup_host((host.address.as_deref().unwrap_or(&host.name), host.port)).await;
-        let encryption = &self.settings.encryption;
-        let tries = found.map_err(|error| Failure::from(error).at(host))?.map(|address| {
-            let open = move || async move {
-                let stream = TcpStream::connect(address).await?;
-                stream.set_nodelay(true).map(|()| stream)
-            };
-            self.server(host, open, encryption.first_try, encryption.second_try)
-        });
+        let Encryption { first_try, second_try, .. } = self.settings.encryption;
+        let addresses = found.map_err(|error| SqlFailure::from(error).at(host))?;
+        let tries =
+            addresses.map(|to| self.server(host, move || open_tcp(to), first_try, second_try));
         first_to_succeed(tries.collect()).await
     }
 
-    async fn server<S: Socket, F: Future<Output = std::io::Result<S>>>(
+    async fn server<S, F>(
         &self,
         host: &Host,
         open: impl Fn() -> F,
         first_try: SslMode,
         second_try: Option<SslMode>,
-    ) -> Result<Link, StoreError> {
+    ) -> Result<SqlLink, StoreError>
+    where
+        F: Future<Output = io::Result<S>>,
+        S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    {
+        let encryption = &self.settings.encryption;
+        let name = encryption.server_name.as_ref().unwrap_or(&host.name);
+        let log_in = |socket: S, mode| async move {
+            let Ok(tls) = MakeTlsConnect::<S>::make_tls_connect(&mut self.tls.clone(), name);
+            let mut config = self.config.clone();
+            config.ssl_mode(mode).ssl_negotiation(encryption.negotiation);
+            Ok(SqlLink::new(host.to_string(), config.connect_raw(socket, tls).await?))
+        };
         let ready = async {
-            let mut link = match (self.log_in(host, open().await?, first_try).await, second_try) {
+            let mut link = match (log_in(open().await?, first_try).await, second_try) {
                 (Err(first), Some(mode)) if may_depend_on_tls(&first) => {
-                    let second = self.log_in(host, open().await?, mode).await;
-                    second.map_err(|second| first.and(&second))?
+                    log_in(open().await?, mode).await.map_err(|second| first.and(&second))?
                 }
                 (outcome, _) => outcome?,
             };
-            setup::look_up(&mut link, &self.settings.table).await?;
+            look_up(&mut link, &self.settings.table).await?;
             Ok(link)
         };
-        ready.await.map_err(|failure: Failure| failure.before_request().at(host))
-    }
-
-    async fn log_in<S: Socket>(
-        &self,
-        host: &Host,
-        socket: S,
-        mode: SslMode,
-    ) -> Result<Link, Failure> {
-        let encryption = &self.settings.encryption;
-        let name = encryption.server_name.as_ref().unwrap_or(&host.name);
-        let tls: Result<_, Infallible> =
-            MakeTlsConnect::<S>::make_tls_connect(&mut self.tls.clone(), name);
-        let Ok(tls) = tls;
-        let mut config = self.config.clone();
-        config.ssl_mode(mode).ssl_negotiation(encryption.negotiation);
-        Ok(Link::new(host.to_string(), config.connect_raw(socket, tls).await?))
+        ready.await.map_err(|failure: SqlFailure| failure.before_request().at(host))
     }
 }
 
-trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
-impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Socket for S {}
+async fn open_tcp(address: SocketAddr) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true).map(|()| stream)
+}
 
 #[cfg(unix)]
-async fn open_socket(path: &str) -> std::io::Result<tokio::net::UnixStream> {
+async fn open_socket(path: &str) -> io::Result<tokio::net::UnixStream> {
     tokio::net::UnixStream::connect(path).await
 }
 
 #[cfg(not(unix))]
-async fn open_socket(_path: &str) -> std::io::Result<TcpStream> {
-    Err(std::io::Error::other("this system has no Unix sockets"))
+async fn open_socket(_path: &str) -> io::Result<TcpStream> {
+    Err(io::Error::other("this system has no Unix sockets"))
 }
 
 /// A handshake failed, or `pg_hba.conf` has no line for this kind of connection.
-fn may_depend_on_tls(failure: &Failure) -> bool {
+fn may_depend_on_tls(failure: &SqlFailure) -> bool {
     match &failure.code {
         // Plain text is no answer to a certificate that psql would have used.
         None if failure.is_unverifiable => false,
@@ -130,7 +128,7 @@ fn may_depend_on_tls(failure: &Failure) -> bool {
 }
 
 /// Starts each try when the one before has failed or has had its head start. As in libpq, a refused
-/// login ends them all, but only when those before it have failed too.
+/// login is final, but the second host's refusal counts only once the first host has failed too.
 async fn first_to_succeed<T>(
     tries: Vec<impl Future<Output = Result<T, StoreError>>>,
 ) -> Result<T, StoreError> {

@@ -1,5 +1,7 @@
 //! libpq's `sslmode` and its relatives.
 
+use std::sync::Arc;
+
 use tokio_postgres::config::{SslMode, SslNegotiation};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -16,8 +18,6 @@ pub(super) struct Encryption {
     /// The name to verify, if not the host's.
     pub server_name: Option<String>,
     tls: Tls,
-    /// With none, `tls` verifies nothing, or against the system's roots.
-    trust: Option<Trust>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -68,24 +68,19 @@ impl Encryption {
             Mode::Prefer => (SslMode::Prefer, Some(SslMode::Disable)),
             _ => (SslMode::Require, None),
         };
-        let verify = if mode == Mode::VerifyFull { Verify::ChainAndName } else { Verify::Nothing };
-        let tls = Tls { verify, ca: None, client: client.filter(|_| mode != Mode::Disable) };
-        Ok(Self {
-            first_try,
-            second_try,
-            negotiation,
-            server_name: url.take("tls_server_name"),
-            tls,
-            trust,
-        })
+        let verify = match trust {
+            Some(trust) => Verify::With(Arc::new(move || trust.verifier())),
+            None if mode == Mode::VerifyFull => Verify::ChainAndName(None),
+            None => Verify::Nothing,
+        };
+        let tls = Tls { verify, client: client.filter(|_| mode != Mode::Disable) };
+        let server_name = url.take("tls_server_name");
+        Ok(Self { first_try, second_try, negotiation, server_name, tls })
     }
 
     /// Reads the files. The error names the one at fault.
     pub fn connector(&self) -> Result<MakeRustlsConnect, String> {
-        let mut config = match &self.trust {
-            Some(trust) => self.tls.client_config_with(trust.verifier()?)?,
-            None => self.tls.client_config()?,
-        };
+        let mut config = self.tls.client_config()?;
         config.alpn_protocols = vec![b"postgresql".to_vec()];
         Ok(MakeRustlsConnect::new(config))
     }

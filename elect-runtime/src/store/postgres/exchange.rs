@@ -1,20 +1,27 @@
-//! All that is said on one connection to serve a batch of requests. Mostly it is one message.
+//! All that is said on one connection to serve a batch of requests. Mostly that is one message, but
+//! the first write also makes the table.
 
-use super::failure::Failure;
-use super::link::{Access, Answer, Link};
-use super::request::{self, Request};
-use super::setup::{self, Sightings};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tokio_postgres::error::SqlState;
+
+use super::failure::{SqlFailure, printable};
+use super::link::{Access, Answer, SqlLink};
+use super::request::{self, SqlRequest};
 use super::standbys::Standbys;
-use super::table::Table;
+use super::table::{COMMENT, FORMAT, Table, text};
 use crate::error::Cause;
+use crate::{lock, telemetry};
 
-pub(super) struct Exchange {
-    access: Access,
-    sql: String,
-    needs_table: bool,
-    awaits_standbys: bool,
-    gives_records: bool,
-}
+/// Nodes that race to create a table fail in many ways, so they take turns. The key spells `elect`.
+const TAKE_TURNS: &str =
+    "SELECT set_config('lock_timeout', '0', true); SELECT pg_advisory_xact_lock(435610280820);";
+
+/// A restore drops the table and soon makes it again. If a node made it first and wrote one row,
+/// the restore could fail to load any.
+pub(super) const WAIT_FOR_RESTORE: Duration = Duration::from_secs(300);
 
 /// What every request of the batch is told.
 pub(super) struct Reply {
@@ -25,52 +32,144 @@ pub(super) struct Reply {
     pub standbys: Option<Standbys>,
 }
 
-impl Exchange {
-    pub fn new<'a>(table: &Table, requests: impl Iterator<Item = &'a Request> + Clone) -> Self {
-        let any = |test: fn(&Request) -> bool| requests.clone().any(test);
-        Self {
-            access: if any(|it| it.access() == Access::Write) {
-                Access::Write
-            } else {
-                Access::Read
-            },
-            needs_table: any(|it| !matches!(it, Request::Catalog(_))),
-            awaits_standbys: any(Request::awaits_standbys),
-            gives_records: request::gives_records(requests.clone()),
-            sql: request::sql(table, requests),
-        }
-    }
-
-    pub async fn run(
-        &self,
-        link: &mut Link,
-        table: &Table,
-        sightings: &Sightings,
-    ) -> Result<Reply, Failure> {
-        if self.needs_table && !link.has_table {
-            let found = Box::pin(setup::find_or_make(link, table, sightings, self.access)).await;
-            if let Some(answer) = found.map_err(Failure::before_request)? {
+/// Serves requests that [go with each other](SqlRequest::goes_with), in one transaction.
+pub(super) async fn exchange(
+    link: &mut SqlLink,
+    table: &Table,
+    sightings: &Sightings,
+    requests: &[&SqlRequest],
+) -> Result<Reply, SqlFailure> {
+    // Requests that go together are all of one kind.
+    let (access, needs_table) =
+        (requests[0].access(), !matches!(requests[0], SqlRequest::Catalog(_)));
+    if needs_table {
+        if !link.has_table {
+            let found = Box::pin(find_or_make(link, table, sightings, access)).await;
+            if let Some(answer) = found.map_err(SqlFailure::before_request)? {
                 return Ok(Reply { answer, gives_records: true, standbys: None });
             }
         }
-        if self.needs_table {
-            sightings.saw_table();
-        }
-        let answer =
-            link.transact(self.access, &self.sql, self.needs_table.then_some(table)).await?;
-        let standbys = if self.awaits_standbys { Some(read_standbys(link).await?) } else { None };
-        Ok(Reply { answer, gives_records: self.gives_records, standbys })
+        sightings.saw_table();
     }
+    let sql = request::sql(table, requests.iter().copied());
+    let answer = link.transact(access, &sql, needs_table.then_some(table)).await?;
+    let awaits_standbys = requests.iter().any(|request| request.awaits_standbys());
+    let standbys = if awaits_standbys { Some(read_standbys(link).await?) } else { None };
+    Ok(Reply { answer, gives_records: request::gives_records(requests.iter().copied()), standbys })
 }
 
 /// Emptying `synchronous_standby_names` ends a commit's wait without a word, and a session learns
 /// of that only between messages. So this is a message of its own, after the commit.
-async fn read_standbys(link: &mut Link) -> Result<Standbys, Failure> {
+async fn read_standbys(link: &mut SqlLink) -> Result<Standbys, SqlFailure> {
     // The write is committed, so no failure here may pass for one that had no effect.
     let unknown = |why: &str| {
-        Failure::new(Cause::Replicas, format!("cannot tell which standbys have the write: {why}"))
+        SqlFailure::new(
+            Cause::Replicas,
+            format!("cannot tell which standbys have the write: {why}"),
+        )
     };
     let answer = link.transact(Access::Read, Standbys::QUERY, None).await;
     let answer = answer.map_err(|failure| unknown(&failure.reason))?;
     Standbys::read(&answer.rows).ok_or_else(|| unknown("the server does not say"))
+}
+
+/// What a store has seen of its table, on any connection.
+#[derive(Default)]
+pub(super) struct Sightings(Mutex<TablePresence>);
+
+#[derive(Default, Clone, Copy)]
+enum TablePresence {
+    #[default]
+    Never,
+    Present,
+    GoneSince(Instant),
+}
+
+impl Sightings {
+    pub fn saw_table(&self) {
+        *lock(&self.0) = TablePresence::Present;
+    }
+
+    /// Notes that the table is missing, and gives for how long, if it was ever there.
+    pub fn missed_table(&self, now: Instant) -> Option<Duration> {
+        let mut sighting = lock(&self.0);
+        let since = match *sighting {
+            TablePresence::Never => return None,
+            TablePresence::Present => now,
+            TablePresence::GoneSince(since) => since,
+        };
+        *sighting = TablePresence::GoneSince(since);
+        Some(now - since)
+    }
+}
+
+/// Notes in the link whether the table exists, and refuses one of a later format. The answer's one
+/// row is that of [`Table::look_up`].
+pub(super) async fn look_up(link: &mut SqlLink, table: &Table) -> Result<Answer, SqlFailure> {
+    let answer = link.transact(Access::Read, &table.look_up(), None).await?;
+    let comment = column(&answer, 1).strip_prefix(COMMENT);
+    if let Some(format) = comment.and_then(|format| format.parse::<u32>().ok())
+        && format > FORMAT
+    {
+        let reason = format!(
+            "the table {table} has format {format}, and this release reads {FORMAT}: upgrade"
+        );
+        return Err(SqlFailure::new(Cause::Unsupported, reason));
+    }
+    link.has_table = !column(&answer, 0).is_empty();
+    Ok(answer)
+}
+
+/// For a link that has not found the table. A write makes it. A read gets an answer with no rows.
+async fn find_or_make(
+    link: &mut SqlLink,
+    table: &Table,
+    sightings: &Sightings,
+    access: Access,
+) -> Result<Option<Answer>, SqlFailure> {
+    // Not `CREATE TABLE IF NOT EXISTS`, which needs the right to create even if the table exists.
+    let answer = look_up(link, table).await?;
+    if link.has_table {
+        return Ok(None);
+    }
+    let gone_for = sightings.missed_table(Instant::now());
+    if let Some(left) = gone_for.and_then(|gone_for| WAIT_FOR_RESTORE.checked_sub(gone_for)) {
+        let reason = format!(
+            "the table {table} is gone: in case it is being restored, this node makes a new one \
+             only in {} s, or after a restart",
+            left.as_secs()
+        );
+        return Err(SqlFailure { ends_link: false, ..SqlFailure::new(Cause::Unreachable, reason) });
+    }
+    if access == Access::Read {
+        return Ok(Some(Answer { rows: Vec::new(), ..answer }));
+    }
+    create(link, table, &printable(column(&answer, 2))).await?;
+    if gone_for.is_some() {
+        telemetry::warning(format_args!("the table {table} was gone, and starts again empty"));
+    }
+    link.has_table = true;
+    Ok(None)
+}
+
+fn column(answer: &Answer, index: usize) -> &str {
+    answer.rows.first().map_or("", |row| text(row, index))
+}
+
+async fn create(link: &mut SqlLink, table: &Table, role: &str) -> Result<(), SqlFailure> {
+    let create = table.create();
+    let created = link.transact(Access::Write, &[TAKE_TURNS, &create].concat(), None).await;
+    let Err(mut failure) = created else { return Ok(()) };
+    match failure.code {
+        Some(SqlState::DUPLICATE_TABLE) => return Ok(()),
+        Some(SqlState::INSUFFICIENT_PRIVILEGE) => {
+            failure.reason = format!(
+                "the table is missing, and this role cannot make it: {}. Run this as one that can: {create} {}",
+                failure.reason,
+                table.grant(role),
+            );
+        }
+        _ => {}
+    }
+    Err(failure)
 }

@@ -12,7 +12,7 @@ use crate::error::{Cause, StoreError};
 const OVER_LIMIT: &str = ": the limit on connections is reached";
 
 #[derive(Debug, Clone)]
-pub(super) struct Failure {
+pub(super) struct SqlFailure {
     pub cause: Cause,
     pub reason: String,
     pub code: Option<SqlState>,
@@ -22,15 +22,10 @@ pub(super) struct Failure {
     pub is_unverifiable: bool,
 }
 
-impl Failure {
+impl SqlFailure {
     pub fn new(cause: Cause, reason: impl fmt::Display) -> Self {
-        Self {
-            cause,
-            reason: reason.to_string(),
-            code: None,
-            ends_link: true,
-            is_unverifiable: false,
-        }
+        let reason = reason.to_string();
+        Self { cause, reason, code: None, ends_link: true, is_unverifiable: false }
     }
 
     pub fn read_only() -> Self {
@@ -38,7 +33,7 @@ impl Failure {
     }
 
     /// Whether the server undid the transaction for a reason that a single row can give.
-    pub fn may_be_one_rows(&self) -> bool {
+    pub fn may_come_from_one_row(&self) -> bool {
         self.code.is_some() && !self.ends_link
     }
 
@@ -53,7 +48,7 @@ impl Failure {
         if second.reason != self.reason {
             self.reason = format!("{}; then {}", self.reason, second.reason);
         }
-        // If the second try got no verdict, it may yet work.
+        // If the second try failed only for now, as by a timeout, the whole is worth another try.
         Self { cause: if second.cause.is_lasting() { self.cause } else { second.cause }, ..self }
     }
 
@@ -102,7 +97,7 @@ impl Failure {
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for SqlFailure {
     fn from(error: Error) -> Self {
         if let Some(error) = error.as_db_error() {
             return Self::from_server(error);
@@ -148,7 +143,7 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<io::Error> for Failure {
+impl From<io::Error> for SqlFailure {
     fn from(error: io::Error) -> Self {
         Self::new(Cause::Unreachable, error)
     }

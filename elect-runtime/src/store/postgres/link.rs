@@ -5,7 +5,7 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_postgres::{AsyncMessage, Client, Connection, Error, SimpleQueryMessage, SimpleQueryRow};
 
-use super::failure::Failure;
+use super::failure::SqlFailure;
 use super::table::{NOW, Table, text};
 use crate::error::Cause;
 
@@ -34,7 +34,7 @@ pub(super) enum Access {
     Write,
 }
 
-pub(super) struct Link {
+pub(super) struct SqlLink {
     pub address: String,
     /// Whether the table was there at the last look.
     pub has_table: bool,
@@ -42,7 +42,7 @@ pub(super) struct Link {
     events: BoxStream<'static, Result<AsyncMessage, Error>>,
 }
 
-impl Link {
+impl SqlLink {
     pub fn new<S, T>(address: String, (client, mut connection): (Client, Connection<S, T>)) -> Self
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
@@ -69,7 +69,7 @@ impl Link {
         access: Access,
         sql: &str,
         table: Option<&Table>,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<Answer, SqlFailure> {
         let settings = if access == Access::Write { WRITE } else { READ };
         let row_security = table.map(|table| format!(", row_security_active('{table}')"));
         let sql = format!(
@@ -82,17 +82,17 @@ impl Link {
         });
         // The first row is that of the settings.
         let mut rows: Vec<_> = rows.skip(1).collect();
-        let garbled = || Failure::new(Cause::Other, "the server did not give its time");
+        let garbled = || SqlFailure::new(Cause::Other, "the server did not give its time");
         let server = rows.pop().ok_or_else(garbled)?;
         let now = text(&server, 0).parse().map_err(|_| garbled())?;
         // A standby answers reads, so a node that only loses would never leave it.
         if text(&server, 1) == "on" {
-            return Err(Failure::read_only());
+            return Err(SqlFailure::read_only());
         }
         Ok(Answer { rows, now, has_row_security: text(&server, 2) == "t" })
     }
 
-    async fn send(&mut self, sql: &str) -> Result<Vec<SimpleQueryMessage>, Failure> {
+    async fn send(&mut self, sql: &str) -> Result<Vec<SimpleQueryMessage>, SqlFailure> {
         let mut answer = std::pin::pin!(self.client.simple_query(sql));
         loop {
             let event = tokio::select! {
@@ -106,15 +106,15 @@ impl Link {
                     if notice.routine() == Some("SyncRepWaitForLSN") =>
                 {
                     let reason = "the wait for a synchronous standby was cancelled";
-                    return Err(Failure::new(Cause::Replicas, reason));
+                    return Err(SqlFailure::new(Cause::Replicas, reason));
                 }
                 Some(Ok(_)) => continue,
                 Some(Err(error)) => error.into(),
-                None => Failure::new(Cause::NoAnswer, "connection closed"),
+                None => SqlFailure::new(Cause::NoAnswer, "connection closed"),
             };
             // The server may have said why before it hung up.
-            let last_words = answer.now_or_never().and_then(Result::err).map(Failure::from);
-            return Err(Failure { ends_link: true, ..last_words.unwrap_or(failure) });
+            let last_words = answer.now_or_never().and_then(Result::err).map(SqlFailure::from);
+            return Err(SqlFailure { ends_link: true, ..last_words.unwrap_or(failure) });
         }
     }
 }

@@ -6,14 +6,11 @@ mod examine;
 mod exchange;
 mod failure;
 mod link;
-mod policies;
 mod pool;
 mod pools;
 mod request;
 mod settings;
-mod setup;
 mod standbys;
-mod sweep;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -24,24 +21,23 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::Instant;
-
-use self::examine::{CHECKS, Facts};
 use self::exchange::Reply;
 use self::link::{Access, Answer};
-use self::policies::Command;
-use self::pool::Pool;
 use self::pools::Pools;
-use self::request::{Change, Request};
-use self::settings::Settings;
-use self::sweep::Sweeps;
-use self::table::Key;
-use super::capabilities::Capabilities;
+use self::request::{RowChange, SqlRequest};
+use self::settings::PostgresSettings;
+use self::table::{RowKey, text};
 use super::contract::{Page, Snapshot, Store, Swap, Swapped};
 use super::login::{Callback, Credentials, Password};
-use super::server::{BoxFuture, Finding, Level, Server};
+use super::server::{BoxFuture, Capabilities, Finding, Level, Server, StoreFuture};
 use crate::error::{Cause, Error, StoreError};
 use crate::telemetry;
+
+/// A command's name, and its letter in `pg_policy`.
+type PolicyCommand = (&'static str, &'static str);
+const SELECT: PolicyCommand = ("SELECT", "r");
+const UPDATE: PolicyCommand = ("UPDATE", "w");
+const DELETE: PolicyCommand = ("DELETE", "d");
 
 /// Keeps records in a PostgreSQL table, which it makes at its first write. Needs the feature `postgres`.
 ///
@@ -55,13 +51,7 @@ use crate::telemetry;
 /// # Ok::<(), elect_runtime::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct PostgresStore(Arc<Shared>);
-
-struct Shared {
-    settings: Arc<Settings>,
-    pools: Pools,
-    sweeps: Sweeps,
-}
+pub struct PostgresStore(Arc<Pools>);
 
 impl PostgresStore {
     /// Takes a `postgres://` or `postgresql://` URL, with libpq's meanings. It connects on first use.
@@ -70,12 +60,12 @@ impl PostgresStore {
     ///
     /// [`Error::Config`] if the URL is not valid, or a certificate file that it names cannot be used.
     pub fn new(url: &str) -> Result<Self, Error> {
-        let settings = Settings::parse(url).map_err(Error::config)?;
+        let settings = PostgresSettings::parse(url).map_err(Error::config)?;
         settings.encryption.connector().map_err(Error::config)?;
         if let Some(warning) = settings.warning() {
             telemetry::warning(format_args!("{warning}"));
         }
-        Ok(Self::from_settings(settings))
+        Ok(Self(Pools::new(settings)))
     }
 
     /// Calls `fetch` for each new connection, in place of the URL's password.
@@ -97,45 +87,53 @@ impl PostgresStore {
     }
 
     fn with_callback(&self, callback: Callback) -> Self {
-        let mut settings = Settings::clone(&self.0.settings);
+        let mut settings = PostgresSettings::clone(&self.0.settings);
         settings.login.password = Password::Callback(callback);
-        Self::from_settings(settings)
-    }
-
-    fn from_settings(settings: Settings) -> Self {
-        let settings = Arc::new(settings);
-        let pools = Pools::new(settings.clone());
-        Self(Arc::new(Shared { settings, pools, sweeps: Sweeps::default() }))
+        Self(Pools::new(settings))
     }
 
     fn table(&self) -> &table::Table {
         &self.0.settings.table
     }
 
-    async fn send(&self, request: Request) -> Result<Arc<Reply>, StoreError> {
-        self.0.pools.send(request).await
-    }
-
-    /// For an answer that lacks something. Fails if that is because the role has no policy.
-    async fn require_policy(&self, answer: &Answer, command: Command) -> Result<(), StoreError> {
+    /// Row security with no policy hides every row, and the server calls that no error. So when an
+    /// answer lacks a row, this fails if the role has no policy for `command`.
+    async fn require_policy(
+        &self,
+        answer: &Answer,
+        command: PolicyCommand,
+    ) -> Result<(), StoreError> {
         if !answer.has_row_security {
             return Ok(());
         }
-        let reply = self.send(Request::Catalog(policies::query(self.table()))).await?;
-        policies::refusal(self.table(), &reply.answer.rows, command).map_or(Ok(()), |refusal| {
-            Err(StoreError::new(Cause::Permission, format!("{}: {refusal}", self.label())))
-        })
+        let (table, (name, letter)) = (self.table(), command);
+        // Role 0 is `PUBLIC`.
+        let sql = format!(
+            "SELECT polcmd FROM pg_policy WHERE polrelid = '{table}'::regclass AND polpermissive \
+             AND EXISTS (SELECT 1 FROM unnest(polroles) AS it (role_id) \
+             WHERE role_id = 0 OR pg_has_role(role_id, 'USAGE'));"
+        );
+        let policies = self.0.send(SqlRequest::Catalog(sql)).await?;
+        if policies.answer.rows.iter().any(|policy| ["*", letter].contains(&text(policy, 0))) {
+            return Ok(());
+        }
+        let reason = format!(
+            "{}: row security is on, and no policy lets this role {name} the table's rows: \
+             CREATE POLICY elect ON {table} TO <role> USING (true);",
+            self.label()
+        );
+        Err(StoreError::new(Cause::Permission, reason))
     }
 
     /// The answer to a swap that was not written.
     async fn refuse(
         &self,
         swap: &Swap<'_>,
-        key: &Key,
+        key: &RowKey,
         mut reply: Arc<Reply>,
     ) -> Result<Swapped, StoreError> {
         if !reply.gives_records {
-            reply = self.send(Request::Load { key: key.clone(), history: false }).await?;
+            reply = self.0.send(SqlRequest::Load { key: key.clone(), history: false }).await?;
         }
         let answer = &reply.answer;
         let row = key.find(&answer.rows);
@@ -148,23 +146,12 @@ impl PostgresStore {
         }
         // The row is as the swap expected, so a policy may have kept it from being changed.
         let command = match (row, swap.version) {
-            (None, _) => Command::Select,
-            (Some(_), Some(_)) => Command::Update,
-            (Some(_expired), None) => Command::Delete,
+            (None, _) => SELECT,
+            (Some(_), Some(_)) => UPDATE,
+            (Some(_expired), None) => DELETE,
         };
         self.require_policy(answer, command).await?;
         Ok(Swapped::Conflict(found))
-    }
-
-    async fn findings(&self, replicas: usize) -> Vec<Finding> {
-        let problem = match self.send(Request::Catalog(Facts::query(self.table()))).await {
-            Ok(reply) => match Facts::read(&reply.answer.rows) {
-                Some(facts) => return facts.judge(&self.0.settings.to_string(), replicas),
-                None => format!("{} does not say", self.label()),
-            },
-            Err(error) => error.reason,
-        };
-        CHECKS.map(|check| Finding::new(check, Level::Unknown, &problem)).into()
     }
 }
 
@@ -178,15 +165,16 @@ impl Store for PostgresStore {
     }
 
     async fn connect(&self, _name: &str) -> Result<(), StoreError> {
-        self.0.pools.connect().await
+        self.0.connect().await
     }
 
     async fn load(&self, name: &str, history: bool) -> Result<Snapshot, StoreError> {
-        let key = Key::new(name);
-        let Reply { answer, .. } = &*self.send(Request::Load { key: key.clone(), history }).await?;
+        let key = RowKey::new(name);
+        let Reply { answer, .. } =
+            &*self.0.send(SqlRequest::Load { key: key.clone(), history }).await?;
         let row = key.find(&answer.rows);
         if row.is_none() {
-            self.require_policy(answer, Command::Select).await?;
+            self.require_policy(answer, SELECT).await?;
         }
         table::snapshot(row, answer.now)
     }
@@ -194,17 +182,15 @@ impl Store for PostgresStore {
     async fn swap(&self, swap: &Swap<'_>) -> Result<Swapped, StoreError> {
         // A counter would start again after a sweep, and go back in a failover.
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
-        let (key, version) = (Key::new(swap.name), (high ^ low).cast_signed());
-        let reply = self.send(Request::Swap(Change::new(key.clone(), swap, version))).await?;
+        let (key, version) = (RowKey::new(swap.name), (high ^ low).cast_signed());
+        let reply =
+            self.0.send(SqlRequest::Swap(RowChange::new(key.clone(), swap, version))).await?;
         let (Reply { answer, standbys, .. }, version) = (&*reply, version.to_string());
         if !answer.rows.iter().any(|row| table::version(row) == version) {
             return Box::pin(self.refuse(swap, &key, reply)).await;
         }
 
-        if self.0.sweeps.is_due(swap.version.is_none(), Instant::now()) {
-            let pool = Pool::clone(&*self.0.pools.current()?);
-            tokio::spawn(sweep::sweep(pool, self.table().sweep()));
-        }
+        self.0.sweep_if_due(swap.version.is_none())?;
         let standbys = standbys.as_ref().filter(|_| swap.replicas > 0);
         match standbys.and_then(|standbys| standbys.doubt(answer.now, swap.replicas)) {
             Some(doubt) => {
@@ -215,10 +201,10 @@ impl Store for PostgresStore {
     }
 
     async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Page, StoreError> {
-        let request = Request::Table(Access::Read, self.table().list(prefix, cursor));
-        let Reply { answer, .. } = &*self.send(request).await?;
+        let request = SqlRequest::Table(Access::Read, self.table().list(prefix, cursor));
+        let Reply { answer, .. } = &*self.0.send(request).await?;
         if answer.rows.is_empty() {
-            self.require_policy(answer, Command::Select).await?;
+            self.require_policy(answer, SELECT).await?;
         }
         Ok(table::page(&answer.rows, answer.now))
     }
@@ -226,7 +212,7 @@ impl Store for PostgresStore {
 
 impl Server for PostgresStore {
     fn label(&self) -> String {
-        format!("PostgreSQL at {}", self.0.settings)
+        self.0.settings.label()
     }
 
     fn max_in_flight(&self) -> usize {
@@ -234,25 +220,22 @@ impl Server for PostgresStore {
     }
 
     fn connect_timeout(&self) -> Duration {
-        let Settings { connect_timeout, hosts, .. } = &*self.0.settings;
+        let PostgresSettings { connect_timeout, hosts, .. } = &*self.0.settings;
         let head_starts: Duration = hosts.iter().map(|_| dial::HEAD_START).sum();
         connect_timeout.map_or(Duration::ZERO, |limit| limit + head_starts)
     }
 
     fn renew_from_this_runtime(&self) {
-        self.0.pools.renew_from_this_runtime();
+        self.0.renew_from_this_runtime();
     }
 
-    fn trial_names<'a>(
-        &'a self,
-        prefix: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<String>, StoreError>> {
+    fn trial_names<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, Vec<String>> {
         Box::pin(async move { Ok(vec![prefix.to_owned()]) })
     }
 
     fn examine(&self, replicas: usize) -> BoxFuture<'_, Vec<Finding>> {
         Box::pin(async move {
-            let mut findings = self.findings(replicas).await;
+            let mut findings = examine::findings(&self.0, replicas).await;
             let warning = self.0.settings.warning();
             findings.extend(warning.map(|warning| Finding::new("table", Level::Risk, warning)));
             findings

@@ -12,11 +12,10 @@ use tokio::sync::oneshot::{self, Sender};
 use tokio::time::{Instant, sleep_until};
 
 use super::dial::dial;
-use super::exchange::{Exchange, Reply};
-use super::link::Link;
-use super::request::Request;
-use super::settings::{CONNECT_TIMEOUT, Settings};
-use super::setup::Sightings;
+use super::exchange::{Reply, Sightings, exchange};
+use super::link::SqlLink;
+use super::request::SqlRequest;
+use super::settings::{CONNECT_TIMEOUT, PostgresSettings};
 use crate::error::{Cause, StoreError};
 use crate::lock;
 
@@ -30,7 +29,7 @@ const SPARE_DIAL_LIMIT: Duration = Duration::from_secs(1);
 const SILENCE: Duration = Duration::from_millis(200);
 
 struct Waiting {
-    request: Request,
+    request: SqlRequest,
     /// Whether it has failed beside others, and now gets a transaction to itself.
     goes_alone: bool,
     reply: Sender<Result<Arc<Reply>, StoreError>>,
@@ -38,25 +37,25 @@ struct Waiting {
 
 #[derive(Clone)]
 pub(super) struct Pool {
-    settings: Arc<Settings>,
+    settings: Arc<PostgresSettings>,
     sightings: Arc<Sightings>,
-    /// It drives the connections, whichever runtime asks.
+    /// The runtime that drives the connections, whichever one a request comes from.
     runtime: Handle,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<PoolState>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Dial {
+enum DialKind {
     Main,
-    /// A brief one beside a slow one, in case the network has healed since.
+    /// A brief dial beside a slow one, in case the network has healed since.
     Spare,
 }
 
 #[derive(Default)]
-struct State {
-    idle: Vec<Link>,
+struct PoolState {
+    idle: Vec<SqlLink>,
     busy: usize,
-    dials: Vec<Dial>,
+    dials: Vec<DialKind>,
     last_dial: Option<Instant>,
     queue: VecDeque<Waiting>,
     awaiting_dial: Vec<Sender<Result<(), StoreError>>>,
@@ -64,7 +63,7 @@ struct State {
 
 impl Pool {
     /// A pool for the current runtime.
-    pub fn new(settings: Arc<Settings>, sightings: Arc<Sightings>) -> Self {
+    pub fn new(settings: Arc<PostgresSettings>, sightings: Arc<Sightings>) -> Self {
         Self { settings, sightings, runtime: Handle::current(), state: Arc::default() }
     }
 
@@ -88,7 +87,7 @@ impl Pool {
         }
     }
 
-    pub async fn send(&self, request: Request) -> Result<Arc<Reply>, StoreError> {
+    pub async fn send(&self, request: SqlRequest) -> Result<Arc<Reply>, StoreError> {
         let (reply, answer) = oneshot::channel();
         lock(&self.state).queue.push_back(Waiting { request, goes_alone: false, reply });
         // The other tasks that are ready add their requests first.
@@ -104,13 +103,13 @@ impl Pool {
     }
 
     fn abandoned(&self) -> StoreError {
-        StoreError::new(Cause::NoAnswer, format!("PostgreSQL at {}: no answer", self.settings))
+        StoreError::new(Cause::NoAnswer, format!("{}: no answer", self.settings.label()))
     }
 
     /// Changes the state, and then starts whatever can start.
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+    fn update<T>(&self, change: impl FnOnce(&mut PoolState) -> T) -> T {
         let mut state = lock(&self.state);
-        state.idle.retain_mut(Link::is_open);
+        state.idle.retain_mut(SqlLink::is_open);
         let result = change(&mut state);
         state.queue.retain(|waiting| !waiting.reply.is_closed());
         let work: Vec<_> = std::iter::from_fn(|| state.next_work()).collect();
@@ -126,49 +125,49 @@ impl Pool {
         result
     }
 
-    async fn add_link(self, kind: Dial) {
+    async fn add_link(self, kind: DialKind) {
         let limit = match kind {
-            Dial::Main => self.settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
-            Dial::Spare => SPARE_DIAL_LIMIT,
+            DialKind::Main => self.settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
+            DialKind::Spare => SPARE_DIAL_LIMIT,
         };
         let dialed = dial(&self.settings, limit).await;
         self.update(|state| {
             state.dials.retain(|dial| *dial != kind);
             let outcome = dialed.map(|link| state.idle.push(link));
             if let Err(error) = &outcome {
-                // A spare may have given up on a slow host, and been refused by the next.
-                if state.open() > 0 || kind == Dial::Spare {
+                // A spare's error tells callers nothing: it may have given up on a slow host, and
+                // then been refused by the next host.
+                if state.open() > 0 || kind == DialKind::Spare {
                     return;
                 }
-                state
-                    .queue
-                    .drain(..)
-                    .for_each(|waiting| _ = waiting.reply.send(Err(error.clone())));
+                for waiting in state.queue.drain(..) {
+                    _ = waiting.reply.send(Err(error.clone()));
+                }
             }
             state.awaiting_dial.drain(..).for_each(|reply| _ = reply.send(outcome.clone()));
         });
     }
 
-    async fn serve(self, mut link: Link, mut batch: Vec<Waiting>) {
-        let table = &self.settings.table;
-        let exchange = Exchange::new(table, batch.iter().map(|waiting| &waiting.request));
+    async fn serve(self, mut link: SqlLink, mut batch: Vec<Waiting>) {
+        let (requests, mut replies): (Vec<_>, Vec<_>) =
+            batch.iter_mut().map(|waiting| (&waiting.request, &mut waiting.reply)).unzip();
         let sent = Instant::now();
         let deserted = async {
-            for waiting in &mut batch {
-                waiting.reply.closed().await;
+            for reply in &mut replies {
+                reply.closed().await;
             }
             sleep_until(sent + SILENCE).await;
         };
         let outcome = tokio::select! {
             biased;
-            outcome = exchange.run(&mut link, table, &self.sightings) => outcome,
+            outcome = exchange(&mut link, &self.settings.table, &self.sightings, &requests) => outcome,
             // Never a cancel request, which would make a commit that awaits a standby report success.
             () = deserted => return self.update(|state| state.take_back(None)),
         };
         let (link, reply) = match outcome {
             Ok(reply) => (Some(link), Ok(Arc::new(reply))),
             // One row that is locked or refused must not cost the other jobs their leases.
-            Err(failure) if failure.may_be_one_rows() && batch.len() > 1 => {
+            Err(failure) if failure.may_come_from_one_row() && batch.len() > 1 => {
                 return self.update(|state| {
                     for waiting in batch {
                         state.queue.push_front(Waiting { goes_alone: true, ..waiting });
@@ -188,17 +187,17 @@ impl Pool {
     }
 }
 
-impl State {
+impl PoolState {
     fn open(&self) -> usize {
         self.idle.len() + self.busy
     }
 
     fn has_link(&mut self) -> bool {
-        self.busy > 0 || self.idle.iter_mut().any(Link::is_open)
+        self.busy > 0 || self.idle.iter_mut().any(SqlLink::is_open)
     }
 
     /// An idle connection, with the oldest request and those that can go with it.
-    fn next_work(&mut self) -> Option<(Link, Vec<Waiting>)> {
+    fn next_work(&mut self) -> Option<(SqlLink, Vec<Waiting>)> {
         self.queue.front()?;
         let link = self.idle.pop()?;
         self.busy += 1;
@@ -214,7 +213,7 @@ impl State {
         Some((link, batch))
     }
 
-    fn next_dial(&mut self, now: Instant) -> Option<Dial> {
+    fn next_dial(&mut self, now: Instant) -> Option<DialKind> {
         let is_wanted =
             !self.queue.is_empty() || self.awaiting_dial.iter().any(|it| !it.is_closed());
         let connections = self.open() + self.dials.len();
@@ -222,14 +221,16 @@ impl State {
         if !(is_wanted && is_due && connections < CONNECTIONS) {
             return None;
         }
-        let dial = [Dial::Main, Dial::Spare].into_iter().find(|dial| !self.dials.contains(dial))?;
+        let dial = [DialKind::Main, DialKind::Spare]
+            .into_iter()
+            .find(|dial| !self.dials.contains(dial))?;
         self.dials.push(dial);
         self.last_dial = Some(now);
         Some(dial)
     }
 
     /// `None` is a connection that failed. The idle ones lead to the same server, so they go too.
-    fn take_back(&mut self, link: Option<Link>) {
+    fn take_back(&mut self, link: Option<SqlLink>) {
         self.busy -= 1;
         match link {
             Some(link) => self.idle.push(link),

@@ -6,16 +6,16 @@
 use std::fmt::Write;
 
 use super::link::Access;
-use super::table::{Key, NOW, Table, int8, json};
+use super::table::{NOW, RowKey, Table, int8, json};
 use crate::format::fields::HEAD;
 use crate::store::contract::{Expiry, Swap};
 
-pub(super) enum Request {
+pub(super) enum SqlRequest {
     Load {
-        key: Key,
+        key: RowKey,
         history: bool,
     },
-    Swap(Change),
+    Swap(RowChange),
     /// Other statements about the table.
     Table(Access, String),
     /// Statements that only read the server's catalogs, and so need no table.
@@ -23,8 +23,8 @@ pub(super) enum Request {
 }
 
 /// A swap, with its values written as SQL.
-pub(super) struct Change {
-    key: Key,
+pub(super) struct RowChange {
+    key: RowKey,
     expected: Expected,
     version: i64,
     deadline: i64,
@@ -42,7 +42,7 @@ enum Expected {
     Impossible,
 }
 
-impl Request {
+impl SqlRequest {
     pub fn access(&self) -> Access {
         match self {
             Self::Load { .. } | Self::Catalog(_) => Access::Read,
@@ -67,24 +67,24 @@ impl Request {
 
 /// Whether [`sql`] ends by giving the row of each record. Only a swap that is refused needs its row,
 /// and reading those of several would add a fifth to the server's work.
-pub(super) fn gives_records<'a>(requests: impl Iterator<Item = &'a Request>) -> bool {
-    requests.filter(|request| matches!(request, Request::Swap(_))).count() <= 1
+pub(super) fn gives_records<'a>(requests: impl Iterator<Item = &'a SqlRequest>) -> bool {
+    requests.filter(|request| matches!(request, SqlRequest::Swap(_))).count() <= 1
 }
 
 /// The statements for requests that go with each other. A swap that is written gives its new version.
 pub(super) fn sql<'a>(
     table: &Table,
-    requests: impl Iterator<Item = &'a Request> + Clone,
+    requests: impl Iterator<Item = &'a SqlRequest> + Clone,
 ) -> String {
     let (mut keys, mut changes, mut with_history) = (Vec::new(), Vec::new(), false);
     for request in requests.clone() {
         match request {
-            Request::Table(_, sql) | Request::Catalog(sql) => return sql.clone(),
-            Request::Load { key, history } => {
+            SqlRequest::Table(_, sql) | SqlRequest::Catalog(sql) => return sql.clone(),
+            SqlRequest::Load { key, history } => {
                 keys.push(key);
                 with_history = *history;
             }
-            Request::Swap(change) => {
+            SqlRequest::Swap(change) => {
                 keys.push(&change.key);
                 changes.push(change);
             }
@@ -103,8 +103,8 @@ pub(super) fn sql<'a>(
     if gives_records(requests) { sql + &table.load(&keys, with_history) } else { sql }
 }
 
-impl Change {
-    pub fn new(key: Key, swap: &Swap<'_>, version: i64) -> Self {
+impl RowChange {
+    pub fn new(key: RowKey, swap: &Swap<'_>, version: i64) -> Self {
         let (head, history): (Vec<_>, Vec<_>) =
             swap.changes.iter().partition(|(field, _)| HEAD.contains(field));
         Self {
@@ -173,10 +173,10 @@ impl Change {
 }
 
 /// A join may visit rows in any order, so `locked` takes them first, in the order of the list.
-fn update_all(table: &Table, updates: &[&Change]) -> String {
+fn update_all(table: &Table, updates: &[&RowChange]) -> String {
     let mut rows = String::new();
     for change in updates {
-        let Change { key, expected, version, deadline, head, history, .. } = change;
+        let RowChange { key, expected, version, deadline, head, history, .. } = change;
         let Expected::Version(expected) = expected else { continue };
         // Later rows take their types from the first, which is quicker than a cast.
         let [comma, bytea, int8, jsonb] =

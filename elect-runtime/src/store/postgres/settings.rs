@@ -24,7 +24,7 @@ const IGNORED: &str = "client_encoding connection_limit fallback_application_nam
     uselibpqcompat workaround pool_max_conns pool_min_conns pool_mode default_query_exec_mode";
 
 #[derive(Clone)]
-pub(super) struct Settings {
+pub(super) struct PostgresSettings {
     pub hosts: Vec<Host>,
     pub login: Login,
     /// All that the driver needs but the login and the TLS mode.
@@ -46,10 +46,14 @@ pub(super) struct Host {
     pub port: u16,
 }
 
-impl Settings {
+impl PostgresSettings {
     pub fn parse(url: &str) -> Result<Self, String> {
         let settings = Parameters::parse(url).and_then(Self::take_from);
         settings.map_err(|flaw| format!("the PostgreSQL URL {flaw}"))
+    }
+
+    pub fn label(&self) -> String {
+        format!("PostgreSQL at {self}")
     }
 
     /// For a URL that works, but perhaps not as its writer meant.
@@ -176,7 +180,7 @@ impl fmt::Display for Host {
 }
 
 /// The hosts.
-impl fmt::Display for Settings {
+impl fmt::Display for PostgresSettings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.hosts.iter().map(Host::to_string).collect::<Vec<_>>().join(","))
     }

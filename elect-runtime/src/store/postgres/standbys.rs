@@ -28,17 +28,17 @@ struct Setting {
 /// Something that receives the server's log.
 struct Peer {
     name: String,
-    kind: Kind,
-    /// Whether a commit may return on its word.
+    kind: PeerKind,
+    /// Whether this peer's confirmation can end a commit's wait.
     may_confirm: bool,
-    /// Whether the role is shown only its name and its database.
+    /// Whether our role may see only the peer's name and database.
     is_hidden: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum PeerKind {
     Standby,
-    /// Hidden, and its name says nothing. It counts as a standby, which most are.
+    /// A hidden peer whose name says nothing. It counts as a standby, as most peers are.
     Unknown,
     Subscriber,
     /// Such as `pg_receivewal`, which stores the log and does not replay it.
@@ -82,7 +82,7 @@ impl Standbys {
             return (Level::Ok, "commits once Neon's storage has the win".into());
         }
         let (level, message) = self.judge_peers();
-        let Some(peer) = self.peers.iter().find(|peer| peer.kind == Kind::Unknown) else {
+        let Some(peer) = self.peers.iter().find(|peer| peer.kind == PeerKind::Unknown) else {
             return (level, message);
         };
         let message = format!(
@@ -174,12 +174,12 @@ impl Peer {
         let [name, database, sync_state, replayed] = [0, 1, 2, 3].map(|column| text(row, column));
         let is_hidden = sync_state.is_empty();
         let kind = match (is_hidden, name) {
-            _ if !database.is_empty() => Kind::Subscriber,
-            (false, _) if replayed.is_empty() => Kind::Archiver,
-            (false, _) | (true, "walreceiver") => Kind::Standby,
-            (true, "pg_receivewal" | "pg_basebackup") => Kind::Archiver,
-            (true, _) if name.starts_with("barman_") => Kind::Archiver,
-            (true, _) => Kind::Unknown,
+            _ if !database.is_empty() => PeerKind::Subscriber,
+            (false, _) if replayed.is_empty() => PeerKind::Archiver,
+            (false, _) | (true, "walreceiver") => PeerKind::Standby,
+            (true, "pg_receivewal" | "pg_basebackup") => PeerKind::Archiver,
+            (true, _) if name.starts_with("barman_") => PeerKind::Archiver,
+            (true, _) => PeerKind::Unknown,
         };
         let may_confirm = if is_hidden {
             // Under `*`, each backup would otherwise stop all jobs while it lasts.
@@ -191,12 +191,12 @@ impl Peer {
     }
 
     fn is_standby(&self) -> bool {
-        matches!(self.kind, Kind::Standby | Kind::Unknown)
+        matches!(self.kind, PeerKind::Standby | PeerKind::Unknown)
     }
 
     fn describe(&self) -> String {
         let what = match self.kind {
-            Kind::Subscriber => "is a logical subscriber",
+            PeerKind::Subscriber => "is a logical subscriber",
             _ => "only stores the log",
         };
         format!("can commit on the word of `{}`, which {what} and cannot take over", self.name)

@@ -36,7 +36,7 @@ pub(super) struct Table {
 
 /// A record's name, in each form that SQL needs.
 #[derive(Clone)]
-pub(super) struct Key {
+pub(super) struct RowKey {
     pub name: String,
     /// As the column `name` has it.
     pub escaped_name: String,
@@ -44,7 +44,7 @@ pub(super) struct Key {
     pub id: String,
 }
 
-impl Key {
+impl RowKey {
     pub fn new(name: &str) -> Self {
         let escaped_name = escape(name).into_owned();
         let digest = hex::encode(Sha256::digest(&escaped_name));
@@ -97,7 +97,7 @@ impl Table {
     }
 
     /// Gives a row for [`snapshot`] for each of the records that has one.
-    pub fn load(&self, keys: &[&Key], history: bool) -> String {
+    pub fn load(&self, keys: &[&RowKey], history: bool) -> String {
         let fields = if history { "history || head" } else { "head" };
         let ids = keys.iter().map(|key| &*key.id).collect::<Vec<_>>().join(", ");
         format!("SELECT version, expires, {fields}, name FROM {self} WHERE id IN ({ids});")
@@ -106,7 +106,7 @@ impl Table {
     /// Gives rows for [`page`]. The cursor is the last name of the page before.
     pub fn list(&self, prefix: &str, cursor: Option<&str>) -> String {
         let summary = SUMMARY.map(|field| format!("'{field}', history -> '{field}'")).join(", ");
-        let after = cursor.map_or("''".to_owned(), |name| Key::new(name).id);
+        let after = cursor.map_or("''".to_owned(), |name| RowKey::new(name).id);
         format!(
             "SELECT version, expires, jsonb_strip_nulls(jsonb_build_object({summary})) || head, \
              name FROM {self} WHERE id > {after} AND starts_with(name, '{}') \

@@ -1,10 +1,10 @@
-//! Splits a URL into parameters, as libpq does: the login, the hosts and the path are short for some.
+//! Splits a URL into parameters, as libpq does: `u@db/app` is short for `user`, `host` and `dbname`.
 //!
 //! No error repeats a value, because in a malformed URL any part may be the password.
 
 use std::collections::BTreeMap;
 
-use percent_encoding::percent_decode_str;
+use crate::store::login::percent_decode;
 
 const ESCAPES: &str = "write @ as %40, / as %2F, ? as %3F, # as %23, & as %26 and % as %25";
 
@@ -117,11 +117,6 @@ fn host_and_port(address: &str) -> (&str, &str) {
 }
 
 fn decode(text: &str) -> Result<String, String> {
-    let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    match percent_decode_str(text).decode_utf8() {
-        Ok(decoded) if text.split('%').skip(1).all(is_escape) && !decoded.contains('\0') => {
-            Ok(decoded.into_owned())
-        }
-        _ => Err(format!("has an unescaped %, perhaps in its password: {ESCAPES}")),
-    }
+    let decoded = percent_decode(text).filter(|decoded| !decoded.contains('\0'));
+    decoded.ok_or(format!("has an unescaped %, perhaps in its password: {ESCAPES}"))
 }

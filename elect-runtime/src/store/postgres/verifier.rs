@@ -24,7 +24,6 @@ use x509_cert::{Certificate, TbsCertificate};
 use crate::store::tls::{PemFile, provider};
 
 /// What a server's certificate is checked against.
-#[derive(Clone)]
 pub(super) struct Trust {
     pub roots: PemFile,
     pub revoked: Option<PemFile>,

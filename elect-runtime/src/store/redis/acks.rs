@@ -14,26 +14,26 @@ use tokio_util::task::AbortOnDropHandle;
 use super::errors;
 use crate::error::{Cause, StoreError};
 
-/// A write may wait through two, and the engine waits for 1 s at most.
+/// A write may wait through the `WAIT` before it and then its own, and a call waits 1 s at most.
 const WAIT_LIMIT: Duration = Duration::from_millis(400);
 
 /// A write's replies, and whether enough replicas confirmed it.
-type Answer = Result<(Vec<Value>, Result<(), StoreError>), RedisError>;
+type Acked = Result<(Vec<Value>, Result<(), StoreError>), RedisError>;
 
 pub(super) struct Acks {
-    queue: mpsc::UnboundedSender<Write>,
+    queue: mpsc::UnboundedSender<QueuedWrite>,
     _sender: AbortOnDropHandle<()>,
 }
 
-struct Write {
+struct QueuedWrite {
     commands: Pipeline,
     replicas: usize,
-    answer: oneshot::Sender<Answer>,
+    answer: oneshot::Sender<Acked>,
 }
 
 impl Acks {
     pub fn start(mut client: MultiplexedConnection) -> Self {
-        let (queue, mut arrivals) = mpsc::unbounded_channel::<Write>();
+        let (queue, mut arrivals) = mpsc::unbounded_channel::<QueuedWrite>();
         let sender = tokio::spawn(async move {
             let mut batch = Vec::new();
             while arrivals.recv_many(&mut batch, usize::MAX).await > 0 {
@@ -44,14 +44,14 @@ impl Acks {
         Self { queue, _sender: AbortOnDropHandle::new(sender) }
     }
 
-    pub async fn send(&self, commands: Pipeline, replicas: usize) -> Answer {
+    pub async fn send(&self, commands: Pipeline, replicas: usize) -> Acked {
         let (answer, answered) = oneshot::channel();
-        _ = self.queue.send(Write { commands, replicas, answer });
+        _ = self.queue.send(QueuedWrite { commands, replicas, answer });
         answered.await.unwrap_or_else(|_| Err(io::Error::from(io::ErrorKind::BrokenPipe).into()))
     }
 }
 
-async fn send_batch(client: &mut MultiplexedConnection, batch: Vec<Write>) {
+async fn send_batch(client: &mut MultiplexedConnection, batch: Vec<QueuedWrite>) {
     let Some(replicas) = batch.iter().map(|write| write.replicas).max() else {
         return;
     };

@@ -1,9 +1,11 @@
 //! One open connection, which many requests share.
 
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
@@ -13,17 +15,34 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::acks::Acks;
-use super::batching::after_ready_tasks;
-use super::errors::{self, Failure};
-use super::settings::Address;
+use super::errors::{self, Setback};
+use super::url::Endpoint;
 use crate::error::{Cause, StoreError};
 
 /// Just below the shortest time that the engine waits for an answer.
 const SUSPECT_AFTER: Duration = Duration::from_millis(20);
 const QUEUE_LENGTH: usize = 1024;
 
+/// Commands about one key, which go to whichever server has it.
+pub(super) trait KeyRequest: Sync {
+    type Answer: Send;
+
+    /// Whether it may change the record.
+    const WRITES: bool;
+
+    fn key(&self) -> &str;
+
+    /// `is_asking` says that the key's slot is on its way to this server, which then serves a
+    /// command only right after `ASKING`.
+    fn send(
+        &self,
+        connection: &Connection,
+        is_asking: bool,
+    ) -> impl Future<Output = Result<Self::Answer, Setback>> + Send;
+}
+
 pub(super) struct Connection {
-    pub address: Address,
+    pub address: Endpoint,
     /// Whether the server has been sent the swap's script on this connection.
     pub has_script: AtomicBool,
     pub has_logged_in: bool,
@@ -41,7 +60,7 @@ impl Connection {
     /// Sends nothing yet.
     pub async fn over(
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-        address: Address,
+        address: Endpoint,
     ) -> Result<Self, StoreError> {
         let no_greeting = RedisConnectionInfo::default().set_skip_set_lib_name();
         let config = AsyncConnectionConfig::new()
@@ -66,13 +85,13 @@ impl Connection {
         })
     }
 
-    /// Whether new requests may use it. Those in flight go on either way.
+    /// Whether new requests may use the connection. Requests in flight go on either way.
     pub fn is_usable(&self) -> bool {
         !self.is_retired.load(Relaxed) && !self.driver.is_finished()
     }
 
     /// One reply for each command, or the first error among them.
-    pub async fn send(&self, commands: &Pipeline) -> Result<Vec<Value>, Failure> {
+    pub async fn send(&self, commands: &Pipeline) -> Result<Vec<Value>, Setback> {
         self.without_errors(self.exchange(commands).await?)
     }
 
@@ -93,13 +112,14 @@ impl Connection {
         &self,
         commands: Pipeline,
         replicas: usize,
-    ) -> Result<(Vec<Value>, Result<(), StoreError>), Failure> {
+    ) -> Result<(Vec<Value>, Result<(), StoreError>), Setback> {
         let acks = self.acks.get_or_init(|| Acks::start(self.client.clone()));
         let (replies, confirmation) = self.watch(pin!(acks.send(commands, replicas))).await?;
         Ok((self.without_errors(replies)?, confirmation))
     }
 
-    /// The caller pins the request, or this future would keep room for it twice.
+    /// Awaits a request, and retires the connection if it breaks or is silent. The caller pins the
+    /// request, or this future would keep room for it twice.
     async fn watch<T>(
         &self,
         request: Pin<&mut impl Future<Output = Result<T, RedisError>>>,
@@ -113,17 +133,17 @@ impl Connection {
         Ok(answer)
     }
 
-    fn without_errors(&self, replies: Vec<Value>) -> Result<Vec<Value>, Failure> {
+    fn without_errors(&self, replies: Vec<Value>) -> Result<Vec<Value>, Setback> {
         let mut failure = replies.iter().find_map(|reply| match reply {
-            Value::ServerError(error) => Some(Failure::from(error)),
+            Value::ServerError(error) => Some(Setback::from(error)),
             _ => None,
         });
-        if let Some(Failure::Store(error)) = &mut failure {
+        if let Some(Setback::Store(error)) = &mut failure {
             // The same address may now lead to another server, so a refusal is worth a new dial.
             if error.cause != Cause::Record {
                 self.retire();
             }
-            // A token has expired, and that dial will fetch another.
+            // The login worked once, so a token has expired. The new dial fetches another.
             if error.cause == Cause::Login && self.has_logged_in {
                 error.cause = Cause::Unreachable;
             }
@@ -158,4 +178,23 @@ impl Drop for Pending<'_> {
             self.connection.retire();
         }
     }
+}
+
+/// Lets requests that are made at one moment share a write to the socket.
+///
+/// Tokio runs a task that has just been woken before all others, so `driver` would write each request
+/// by itself, and both ends would spend most of their time in system calls. Here `driver` first lets
+/// the other ready tasks have their turn, unless a lone request would only be delayed by that.
+async fn after_ready_tasks(driver: impl Future<Output = ()>, in_flight: Arc<AtomicUsize>) {
+    let (mut driver, mut has_waited) = (pin!(driver), false);
+    poll_fn(|cx| {
+        has_waited = !has_waited && in_flight.load(Relaxed) > 1;
+        if has_waited {
+            // This puts the task at the end of the runtime's queue.
+            cx.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        driver.as_mut().poll(cx)
+    })
+    .await;
 }

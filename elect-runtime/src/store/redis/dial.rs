@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{join_all, select_ok};
@@ -11,25 +12,25 @@ use tokio::net::{TcpStream, lookup_host};
 
 use super::connection::Connection;
 use super::errors;
-use super::settings::Address;
+#[cfg(feature = "tls")]
 use super::tls::Connector;
+use super::url::{Deployment, Endpoint, RedisSettings};
 use crate::error::{Cause, StoreError};
-use crate::store::login::Login;
 
 /// Sooner than NAT gateways and load balancers forget an idle connection.
 const KEEPALIVE: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(super) struct Dialer {
-    pub login: Login,
-    pub db: u32,
-    pub tls: Option<Connector>,
-    pub role: Role,
+    pub settings: Arc<RedisSettings>,
+    #[cfg(feature = "tls")]
+    tls: Option<Connector>,
+    role: ServerRole,
 }
 
 /// What the server must be.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum ServerRole {
     /// Any server of data. A replica can still be read.
     Data,
     Primary,
@@ -37,68 +38,96 @@ pub(super) enum Role {
 }
 
 impl Dialer {
-    pub async fn dial(&self, address: Address) -> Result<Connection, StoreError> {
-        let (user, password) = self.login.fetch().await?;
+    /// Refuses settings that this build cannot serve, or whose TLS files cannot be used.
+    pub fn new(settings: RedisSettings) -> Result<Self, String> {
+        let lacks = |it| format!("the Redis URL needs the cargo feature `{it}` of elect-runtime");
+        if settings.tls.is_some() && cfg!(not(feature = "tls")) {
+            return Err(lacks("tls"));
+        }
+        if matches!(settings.deployment, Deployment::Cluster(_)) && cfg!(not(feature = "cluster")) {
+            return Err(lacks("cluster"));
+        }
+        Ok(Self {
+            #[cfg(feature = "tls")]
+            tls: settings.tls.clone().map(Connector::new).transpose()?,
+            settings: Arc::new(settings),
+            role: ServerRole::Data,
+        })
+    }
+
+    pub fn to(&self, role: ServerRole) -> Arc<Self> {
+        Arc::new(Self { role, ..self.clone() })
+    }
+
+    pub async fn dial(&self, address: Endpoint) -> Result<Connection, StoreError> {
+        let (login, db) = match self.role {
+            ServerRole::Sentinel => (&self.settings.sentinel_login, 0),
+            ServerRole::Data | ServerRole::Primary => (&self.settings.login, self.settings.db),
+        };
+        let (user, password) = login.fetch().await?;
         let mut connection = self.open(address).await?;
         connection.has_logged_in = password.is_some();
 
-        let mut greeting = Vec::new();
+        let mut greeting = redis::pipe();
         if let Some(password) = password {
-            greeting.push(command("AUTH", (user, password)));
+            greeting.cmd("AUTH").arg(user).arg(password);
         }
-        if self.db != 0 {
-            greeting.push(command("SELECT", self.db));
+        if db != 0 {
+            greeting.cmd("SELECT").arg(db);
         }
-        // It needs no ACL right, and shows a server that accepts a connection only to close it.
-        greeting.push(command("HELLO", 2));
+        // `HELLO` needs no ACL right, and shows a server that accepts a connection only to close it.
+        greeting.cmd("HELLO").arg(2);
         // In one round trip but as separate requests, so that a refusal is heard before a hang-up.
-        let replies = greeting.into_iter().map(async |command| {
-            let reply = connection.exchange(redis::pipe().add_command(command)).await;
-            reply.map(|mut replies| replies.pop().unwrap_or(Value::Nil)).map_err(hang_up)
-        });
+        let replies = greeting.cmd_iter().map(|command| greet(&connection, command.clone()));
         let mut replies = join_all(replies).await;
-        let hello = replies.pop();
+        let hello = replies.pop().unwrap_or(Ok(Value::Nil));
         for reply in replies {
             errors::parse::<()>(reply?).map_err(before_any_request)?;
         }
-        let hello = Hello::read(hello.unwrap_or(Ok(Value::Nil))?)?;
-        self.check_role(&hello)?;
-        connection.is_standalone = hello.says("mode", "standalone");
+        let facts: HashMap<String, Value> = match errors::parse(hello?) {
+            Err(error) if matches!(error.cause, Cause::Login | Cause::Unreachable) => Err(error)?,
+            // Proxies may not know `HELLO`.
+            facts => facts.unwrap_or_default(),
+        };
+        let says =
+            |fact: &str, word: &str| facts.get(fact) == Some(&Value::BulkString(word.into()));
+        self.check_role(says)?;
+        connection.is_standalone = says("mode", "standalone");
         Ok(connection)
     }
 
-    async fn open(&self, address: Address) -> Result<Connection, StoreError> {
+    async fn open(&self, address: Endpoint) -> Result<Connection, StoreError> {
         let unreachable = |error: io::Error| StoreError::new(Cause::Unreachable, error);
         match &address {
-            Address::Tcp { host, port } => {
+            Endpoint::Tcp { host, port } => {
                 let stream = connect(host, *port).await.map_err(unreachable)?;
-                match &self.tls {
-                    Some(tls) => Connection::over(tls.secure(host, stream).await?, address).await,
-                    None => Connection::over(stream, address).await,
+                #[cfg(feature = "tls")]
+                if let Some(tls) = &self.tls {
+                    return Connection::over(tls.secure(host, stream).await?, address).await;
                 }
+                Connection::over(stream, address).await
             }
             #[cfg(unix)]
-            Address::Socket(path) => {
+            Endpoint::Socket(path) => {
                 let stream = tokio::net::UnixStream::connect(path).await.map_err(unreachable)?;
                 Connection::over(stream, address).await
             }
             #[cfg(not(unix))]
-            Address::Socket(_) => {
+            Endpoint::Socket(_) => {
                 Err(StoreError::new(Cause::Unsupported, "this system has no Unix sockets"))
             }
         }
     }
 
-    fn check_role(&self, hello: &Hello) -> Result<(), StoreError> {
-        let says = |fact, word| hello.says(fact, word);
+    fn check_role(&self, says: impl Fn(&str, &str) -> bool) -> Result<(), StoreError> {
         let (cause, flaw) = match self.role {
-            Role::Data | Role::Primary if says("mode", "sentinel") => {
+            ServerRole::Data | ServerRole::Primary if says("mode", "sentinel") => {
                 (Cause::Unsupported, "the server is a Sentinel: use a redis+sentinel:// URL")
             }
-            Role::Sentinel if says("mode", "standalone") || says("mode", "cluster") => {
+            ServerRole::Sentinel if says("mode", "standalone") || says("mode", "cluster") => {
                 (Cause::Unsupported, "the server is not a Sentinel")
             }
-            Role::Primary if says("role", "replica") || says("role", "slave") => {
+            ServerRole::Primary if says("role", "replica") || says("role", "slave") => {
                 (Cause::ReadOnly, "the server is a replica")
             }
             _ => return Ok(()),
@@ -107,29 +136,10 @@ impl Dialer {
     }
 }
 
-/// What a server says of itself.
-#[derive(Default)]
-struct Hello(HashMap<String, Value>);
-
-impl Hello {
-    fn read(reply: Value) -> Result<Self, StoreError> {
-        match errors::parse(reply) {
-            Ok(facts) => Ok(Self(facts)),
-            Err(error) if matches!(error.cause, Cause::Login | Cause::Unreachable) => Err(error),
-            // Proxies may not know the command.
-            Err(_) => Ok(Self::default()),
-        }
-    }
-
-    fn says(&self, fact: &str, word: &str) -> bool {
-        self.0.get(fact).is_some_and(|said| *said == Value::BulkString(word.into()))
-    }
-}
-
-fn command(name: &str, arguments: impl redis::ToRedisArgs) -> Cmd {
-    let mut command = redis::cmd(name);
-    command.arg(arguments);
-    command
+async fn greet(connection: &Connection, command: Cmd) -> Result<Value, StoreError> {
+    let mut replies =
+        connection.exchange(redis::pipe().add_command(command)).await.map_err(hang_up)?;
+    Ok(replies.pop().unwrap_or(Value::Nil))
 }
 
 /// Tries all of a host's addresses at once, as some may lead nowhere.
@@ -155,7 +165,7 @@ fn hang_up(StoreError { reason, .. }: StoreError) -> StoreError {
     StoreError::new(Cause::Unreachable, format!("{reason}, before any answer: {hint}"))
 }
 
-/// Nothing is in doubt yet.
+/// No swap has been sent yet, so the error must not say that one may have been written.
 fn before_any_request(error: StoreError) -> StoreError {
     if error.cause.leaves_doubt() { StoreError::new(Cause::Unreachable, error) } else { error }
 }

@@ -38,7 +38,7 @@ const REFUSALS: [(&str, Cause, &str); 18] = [
 ];
 
 /// Why a server did not answer as hoped.
-pub(super) enum Failure {
+pub(super) enum Setback {
     /// Another server of a cluster has the key.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     Redirect {
@@ -51,7 +51,7 @@ pub(super) enum Failure {
     Store(StoreError),
 }
 
-impl From<&ServerError> for Failure {
+impl From<&ServerError> for Setback {
     fn from(error: &ServerError) -> Self {
         match error.code() {
             code @ ("MOVED" | "ASK") => Self::Redirect {
@@ -64,21 +64,21 @@ impl From<&ServerError> for Failure {
     }
 }
 
-impl From<StoreError> for Failure {
+impl From<StoreError> for Setback {
     fn from(error: StoreError) -> Self {
         Self::Store(error)
     }
 }
 
-impl From<Failure> for StoreError {
-    fn from(failure: Failure) -> Self {
+impl From<Setback> for StoreError {
+    fn from(failure: Setback) -> Self {
         match failure {
-            Failure::Redirect { .. } => Self::new(
+            Setback::Redirect { .. } => Self::new(
                 Cause::Unsupported,
                 "the server is part of a cluster: use a redis+cluster:// URL",
             ),
-            Failure::NoScript => Self::new(Cause::Unreachable, "the server lost the script"),
-            Failure::Store(error) => error,
+            Setback::NoScript => Self::new(Cause::Unreachable, "the server lost the script"),
+            Setback::Store(error) => error,
         }
     }
 }
@@ -126,4 +126,8 @@ pub(super) fn parse<T: redis::FromRedisValue>(reply: Value) -> Result<T, StoreEr
 /// Puts the place that an error comes from before its reason.
 pub(super) fn at(place: impl std::fmt::Display, error: &StoreError) -> StoreError {
     StoreError::new(error.cause, format!("{place}: {error}"))
+}
+
+pub(super) fn shutting_down() -> StoreError {
+    StoreError::new(Cause::Unreachable, "the runtime is shutting down")
 }

@@ -1,4 +1,4 @@
-//! The checks that read `INFO`. Elections do not need it, so none of these fails.
+//! The checks that read `INFO`. Elections do not need it, so no finding here is a failure.
 
 use std::sync::Arc;
 
@@ -27,8 +27,8 @@ struct Primary {
 }
 
 /// A level and a message, or `None` if the server leaves a field out, as hosted ones may.
-type Verdict = Option<(Level, String)>;
-type Examine = fn(&Primary) -> Verdict;
+type Judgement = Option<(Level, String)>;
+type Examine = fn(&Primary) -> Judgement;
 
 const CHECKS: [(&str, Examine); 4] = [
     ("version", version),
@@ -43,11 +43,8 @@ pub(super) async fn findings(router: Result<Arc<Router>, StoreError>) -> Vec<Fin
         Ok(primaries) => primaries,
         Err(error) => {
             let is_denial = error.cause == Cause::Permission;
-            let message =
-                if is_denial { "grant +info to have this checked" } else { &error.reason };
-            return Vec::from(
-                CHECKS.map(|(check, _)| Finding::new(check, Level::Unknown, message)),
-            );
+            let why = if is_denial { "grant +info to have this checked" } else { &error.reason };
+            return CHECKS.map(|(check, _)| Finding::new(check, Level::Unknown, why)).into();
         }
     };
     let mut findings = Vec::new();
@@ -67,7 +64,7 @@ async fn read(link: &Arc<Link>) -> Result<Primary, StoreError> {
     Ok(Primary { address: link.address.to_string(), info })
 }
 
-fn version(Primary { address, info }: &Primary) -> Verdict {
+fn version(Primary { address, info }: &Primary) -> Judgement {
     for (field, server) in OTHER_SERVERS {
         if let Some(version) = info.get::<String>(field) {
             return Some((Level::Ok, format!("{address} runs {server} {version}")));
@@ -83,7 +80,7 @@ fn version(Primary { address, info }: &Primary) -> Verdict {
     })
 }
 
-fn eviction(Primary { address, info }: &Primary) -> Verdict {
+fn eviction(Primary { address, info }: &Primary) -> Judgement {
     let policy: String = info.get("maxmemory_policy")?;
     let has_policy = format!("the maxmemory-policy of {address} is {policy}");
     let limit = info.get::<u64>("maxmemory").filter(|limit| *limit > 0);
@@ -98,7 +95,7 @@ fn eviction(Primary { address, info }: &Primary) -> Verdict {
     })
 }
 
-fn persistence(Primary { address, info }: &Primary) -> Verdict {
+fn persistence(Primary { address, info }: &Primary) -> Judgement {
     Some(if info.get("aof_enabled")? {
         (Level::Ok, format!("{address} keeps an append-only file"))
     } else {
@@ -107,22 +104,18 @@ fn persistence(Primary { address, info }: &Primary) -> Verdict {
     })
 }
 
-fn replication(Primary { address, info }: &Primary) -> Verdict {
+fn replication(Primary { address, info }: &Primary) -> Judgement {
     if info.get::<String>("role")? != "master" {
         let message = format!("{address} is a replica: point the URL at its primary");
         return Some((Level::Advice, message));
     }
-    Some(match info.get::<u32>("connected_slaves")? {
-        0 => (
-            Level::Advice,
-            format!("{address} has no replica, so its jobs do not run while it is down: add one"),
-        ),
-        replicas => (
-            Level::Ok,
-            format!(
-                "{address} has {replicas} replica(s); `replica_acks` keeps a failover from losing a win"
-            ),
-        ),
+    let replicas: u32 = info.get("connected_slaves")?;
+    Some(if replicas == 0 {
+        let risk = "so its jobs do not run while it is down: add one";
+        (Level::Advice, format!("{address} has no replica, {risk}"))
+    } else {
+        let hint = "`replica_acks` keeps a failover from losing a win";
+        (Level::Ok, format!("{address} has {replicas} replica(s); {hint}"))
     })
 }
 

@@ -9,22 +9,22 @@ use tokio::time::timeout;
 
 use super::connection::Connection;
 use super::dial::Dialer;
-use super::settings::Address;
+use super::url::Endpoint;
 use crate::error::{Cause, StoreError};
 
 const DIAL_LIMIT: Duration = Duration::from_secs(10);
-/// A dial that hangs may never end, though the network has healed. So another joins it.
+/// A dial that hangs may never end, though the network has healed. So a second one starts beside it.
 const REDIAL_AFTER: Duration = Duration::from_secs(1);
 const QUESTION_LIMIT: Duration = Duration::from_secs(2);
 
 pub(super) struct Link {
-    pub address: Address,
+    pub address: Endpoint,
     dialer: Arc<Dialer>,
-    state: watch::Sender<State>,
+    state: watch::Sender<DialState>,
 }
 
 #[derive(Default)]
-struct State {
+struct DialState {
     /// What the last dial to end gave.
     latest: Option<Result<Arc<Connection>, StoreError>>,
     dials_ended: u64,
@@ -32,15 +32,15 @@ struct State {
     is_dialing: bool,
 }
 
-impl State {
+impl DialState {
     fn open(&self) -> Option<&Arc<Connection>> {
         self.latest.as_ref()?.as_ref().ok().filter(|connection| connection.is_usable())
     }
 }
 
 impl Link {
-    pub fn new(address: Address, dialer: Arc<Dialer>) -> Self {
-        Self { address, dialer, state: watch::Sender::default() }
+    pub fn new(address: Endpoint, dialer: Arc<Dialer>) -> Arc<Self> {
+        Arc::new(Self { address, dialer, state: watch::Sender::default() })
     }
 
     /// The connection, if one is ready now.
@@ -83,7 +83,7 @@ impl Link {
         }
     }
 
-    /// A dial is a task of its own, so that a handshake that outlasts its waiters serves the next.
+    /// A dial is a task of its own, so that a handshake too slow for one call still serves the next.
     fn dial_unless_dialing(&self) -> Option<Turn<'_>> {
         let mut is_ours = false;
         self.state.send_if_modified(|state| {
@@ -111,7 +111,7 @@ impl Link {
 }
 
 /// Keeps other waiters from dialling.
-struct Turn<'a>(&'a watch::Sender<State>);
+struct Turn<'a>(&'a watch::Sender<DialState>);
 
 impl Drop for Turn<'_> {
     fn drop(&mut self) {

@@ -48,7 +48,7 @@ pub(super) async fn page(
     }
     let is_denied = |error: &StoreError| error.cause == Cause::Permission;
     if records.iter().any(|(_, found)| found.as_ref().is_err_and(is_denied)) {
-        // A record is to blame only if the user may read other keys.
+        // Fails the whole list if the user may read no key at all, and not just these records.
         router.send(&Load { name: prefix, depth: Depth::Summary }).await?;
     }
     Ok(Page { records, next })

@@ -2,10 +2,9 @@
 
 use redis::{Cmd, Pipeline, Value};
 
-use super::connection::Connection;
-use super::errors::{self, Failure};
+use super::connection::{Connection, KeyRequest};
+use super::errors::{self, Setback};
 use super::record;
-use super::request::Request;
 use crate::format::fields::{HEAD, RING, SUMMARY};
 use crate::store::contract::Snapshot;
 
@@ -30,7 +29,7 @@ impl Depth {
     }
 }
 
-impl Request for Load<'_> {
+impl KeyRequest for Load<'_> {
     type Answer = Snapshot;
     const WRITES: bool = false;
 
@@ -38,7 +37,7 @@ impl Request for Load<'_> {
         self.name
     }
 
-    async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Snapshot, Failure> {
+    async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Snapshot, Setback> {
         let replies = connection.send(&self.commands(is_asking)).await?;
         let mut replies = replies.into_iter().filter(|reply| *reply != Value::Okay);
         let mut next = || replies.next().unwrap_or(Value::Nil);

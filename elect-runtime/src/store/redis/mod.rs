@@ -1,7 +1,6 @@
 //! Records in Redis: one hash for each job.
 
 mod acks;
-mod batching;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod connection;
@@ -12,14 +11,12 @@ mod link;
 mod list;
 mod load;
 mod record;
-mod request;
 mod router;
 mod sentinel;
-pub(crate) mod settings;
 mod swap;
 #[cfg(test)]
 mod tests;
-#[cfg_attr(not(feature = "tls"), path = "no_tls.rs")]
+#[cfg(feature = "tls")]
 mod tls;
 pub(crate) mod url;
 
@@ -29,14 +26,14 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 
+use self::connection::KeyRequest;
+use self::dial::Dialer;
 use self::load::{Depth, Load};
-use self::request::Request;
-use self::router::{Plan, Router};
-use super::capabilities::Capabilities;
+use self::router::Router;
 use super::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
 use super::login::{Callback, Credentials, Password};
 use super::per_runtime::PerRuntime;
-use super::server::{BoxFuture, Finding, Server};
+use super::server::{BoxFuture, Capabilities, Finding, Server, StoreFuture};
 use crate::error::{Cause, Error, StoreError};
 use crate::format::fields::Fields;
 use crate::telemetry;
@@ -65,16 +62,14 @@ const MAX_IN_FLIGHT: usize = 256;
 /// # Ok::<(), elect_runtime::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct RedisStore(Arc<Shared>);
+pub struct RedisStore {
+    dialer: Arc<Dialer>,
+    routers: Arc<PerRuntime<Router>>,
+}
 
 // A panic leaves nothing half changed, but the compiler cannot see that through a callback.
 impl UnwindSafe for RedisStore {}
 impl RefUnwindSafe for RedisStore {}
-
-struct Shared {
-    plan: Plan,
-    routers: PerRuntime<Router>,
-}
 
 impl RedisStore {
     /// Checks the URL. It connects when it is first used.
@@ -112,9 +107,8 @@ impl RedisStore {
     /// `expects_callback` lets the URL name a user and no password.
     pub(crate) fn open(url: &str, expects_callback: bool) -> Result<Self, Error> {
         let settings = url::parse(url, expects_callback).map_err(Error::config)?;
-        let is_insecure = settings.tls.as_ref().is_some_and(|tls| tls.is_insecure);
-        let store = Self::from_plan(Plan::new(settings).map_err(Error::config)?);
-        if is_insecure {
+        let store = Self::from_dialer(Dialer::new(settings).map_err(Error::config)?);
+        if store.dialer.settings.tls.as_ref().is_some_and(|tls| tls.is_insecure) {
             telemetry::warning(format_args!(
                 "the certificate of {} is not verified, as its URL asks: whoever is in between can read the password",
                 store.label()
@@ -124,20 +118,20 @@ impl RedisStore {
     }
 
     fn with_callback(&self, callback: Callback) -> Self {
-        let mut plan = self.0.plan.clone();
-        plan.dialer.login.password = Password::Callback(callback);
-        Self::from_plan(plan)
+        let mut dialer = Dialer::clone(&self.dialer);
+        Arc::make_mut(&mut dialer.settings).login.password = Password::Callback(callback);
+        Self::from_dialer(dialer)
     }
 
-    fn from_plan(plan: Plan) -> Self {
-        Self(Arc::new(Shared { plan, routers: PerRuntime::new() }))
+    fn from_dialer(dialer: Dialer) -> Self {
+        Self { dialer: Arc::new(dialer), routers: Arc::new(PerRuntime::new()) }
     }
 
     fn router(&self) -> Result<Arc<Router>, StoreError> {
-        self.0.routers.get(|| self.0.plan.router())
+        self.routers.get(|| Router::new(&self.dialer))
     }
 
-    async fn send<R: Request>(&self, request: &R) -> Result<R::Answer, StoreError> {
+    async fn send<R: KeyRequest>(&self, request: &R) -> Result<R::Answer, StoreError> {
         self.router()?.send(request).await.map_err(|error| match error.cause {
             Cause::Record => {
                 let key = request.key().escape_debug();
@@ -147,7 +141,8 @@ impl RedisStore {
         })
     }
 
-    /// Writes nothing. Without this right, a trial would leave records that never go.
+    /// Checks the right to set an expiry, and writes nothing. Without that right, a trial election
+    /// would leave records that never go.
     async fn try_expiry(&self, name: &str) -> Result<Swapped, StoreError> {
         let (changes, expiry) = (&Fields::default(), Expiry::At(0));
         self.send(&Swap { name, version: None, deadline: u64::MAX, changes, expiry, replicas: 0 })
@@ -161,7 +156,7 @@ impl RedisStore {
 
 impl fmt::Debug for RedisStore {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RedisStore").field(&self.0.plan.deployment.to_string()).finish()
+        f.debug_tuple("RedisStore").field(&self.dialer.settings.deployment.to_string()).finish()
     }
 }
 
@@ -193,17 +188,14 @@ impl Store for RedisStore {
 
 impl Server for RedisStore {
     fn label(&self) -> String {
-        format!("Redis at {}", self.0.plan.deployment)
+        format!("Redis at {}", self.dialer.settings.deployment)
     }
 
     fn max_in_flight(&self) -> usize {
         MAX_IN_FLIGHT
     }
 
-    fn trial_names<'a>(
-        &'a self,
-        prefix: &'a str,
-    ) -> BoxFuture<'a, Result<Vec<String>, StoreError>> {
+    fn trial_names<'a>(&'a self, prefix: &'a str) -> StoreFuture<'a, Vec<String>> {
         Box::pin(async move {
             let names = self.router()?.trial_names(prefix).await;
             let names = names.map_err(|error| self.locate(&error))?;

@@ -5,10 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use redis::{Cmd, Pipeline, Value};
 
-use super::connection::Connection;
-use super::errors::{self, Failure};
+use super::connection::{Connection, KeyRequest};
+use super::errors::{self, Setback};
 use super::record;
-use super::request::Request;
 use crate::error::StoreError;
 use crate::format::fields::{DECIDING, FORMAT, HEAD};
 use crate::store::contract::{Expiry, Swap, Swapped};
@@ -21,7 +20,7 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
 });
 static HASH: LazyLock<String> = LazyLock::new(|| redis::Script::new(&SCRIPT).get_hash().into());
 
-impl Request for Swap<'_> {
+impl KeyRequest for Swap<'_> {
     type Answer = Swapped;
     const WRITES: bool = true;
 
@@ -31,7 +30,7 @@ impl Request for Swap<'_> {
 
     /// A new connection sends the script's text at once, to save a slow link a round trip.
     /// `SCRIPT LOAD` would need another ACL right.
-    async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Swapped, Failure> {
+    async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Swapped, Setback> {
         let mut by_hash = connection.has_script.load(Relaxed);
         let (mut replies, confirmation) = loop {
             let commands = self.commands(by_hash, is_asking);
@@ -40,7 +39,7 @@ impl Request for Swap<'_> {
                 replicas => Box::pin(connection.send_replicated(commands, replicas)).await,
             };
             match answer {
-                Err(Failure::NoScript) if by_hash => by_hash = false,
+                Err(Setback::NoScript) if by_hash => by_hash = false,
                 answer => break answer?,
             }
         };

@@ -8,7 +8,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use super::settings::TlsSettings;
+use super::url::TlsSettings;
 use crate::error::{Cause, StoreError};
 use crate::store::tls::{PemFile, Tls, Verify};
 
@@ -22,9 +22,9 @@ pub(super) struct Connector {
 impl Connector {
     pub fn new(settings: TlsSettings) -> Result<Self, String> {
         let file = |setting, path: String| PemFile { setting, path: path.into() };
+        let ca = settings.ca.map(|ca| file("the Redis URL's `ca`", ca));
         let tls = Tls {
-            verify: if settings.is_insecure { Verify::Nothing } else { Verify::ChainAndName },
-            ca: settings.ca.map(|ca| file("the Redis URL's `ca`", ca)),
+            verify: if settings.is_insecure { Verify::Nothing } else { Verify::ChainAndName(ca) },
             client: settings.client.map(|(cert, key)| {
                 (file("the Redis URL's `cert`", cert), file("the Redis URL's `key`", key))
             }),
@@ -42,7 +42,7 @@ impl Connector {
         host: &str,
         stream: TcpStream,
     ) -> Result<TlsStream<TcpStream>, StoreError> {
-        // The files were sound once, so they may be halfway through a renewal.
+        // `new` could read the files, so a failure now may be a renewal that is half done.
         let config = self.tls.client_config();
         let config = config.map_err(|reason| StoreError::new(Cause::Unreachable, reason))?;
         let name = match &self.server_name {

@@ -3,30 +3,60 @@
 //! No error repeats any part of the URL, because in a malformed one any part may be the password.
 
 use std::collections::HashMap;
+use std::fmt;
 
-use percent_encoding::percent_decode_str;
 use url::{Host, Url};
 
-use super::settings::{Address, Credentials, Deployment, Settings, TlsSettings};
+use crate::store::login::{Login, Password, percent_decode};
 
 const SCHEMES: &str = "redis://, rediss://, unix://, redis+sentinel:// or redis+cluster://";
 const ESCAPES: &str = "write @ as %40, / as %2F, ? as %3F, # as %23, % as %25 and a space as %20";
 
+/// What a URL says.
+#[derive(Clone)]
+pub(crate) struct RedisSettings {
+    pub deployment: Deployment,
+    pub db: u32,
+    pub login: Login,
+    pub sentinel_login: Login,
+    pub tls: Option<TlsSettings>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Deployment {
+    Server(Endpoint),
+    Sentinel { sentinels: Vec<Endpoint>, service: String },
+    Cluster(Vec<Endpoint>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Endpoint {
+    Tcp { host: String, port: u16 },
+    Socket(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct TlsSettings {
+    pub ca: Option<String>,
+    /// The certificate and its key.
+    pub client: Option<(String, String)>,
+    pub server_name: Option<String>,
+    pub is_insecure: bool,
+}
+
 /// With a callback for the password, the URL may name a user alone.
-pub(crate) fn parse(url: &str, has_callback: bool) -> Result<Settings, String> {
+pub(crate) fn parse(url: &str, has_callback: bool) -> Result<RedisSettings, String> {
     parse_trimmed(url.trim(), has_callback).map_err(|flaw| format!("the Redis URL {flaw}"))
 }
 
-fn parse_trimmed(url: &str, has_callback: bool) -> Result<Settings, String> {
+fn parse_trimmed(url: &str, has_callback: bool) -> Result<RedisSettings, String> {
     let (url, says_insecure) = url.strip_suffix("#insecure").map_or((url, false), |it| (it, true));
     let (scheme, rest) =
         url.split_once("://").ok_or(format!("has no scheme: start it with {SCHEMES}"))?;
     let scheme = scheme.to_ascii_lowercase().replace("valkey", "redis");
-    let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-    if login.contains(['@', '/', '?', '#'])
-        || login.contains(char::is_whitespace)
-        || rest.contains('#')
-    {
+    let (userinfo, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let is_unescaped = |c: char| "@/?#".contains(c) || c.is_whitespace();
+    if userinfo.contains(is_unescaped) || rest.contains('#') {
         return Err(format!("has an unescaped character, perhaps in its password: {ESCAPES}"));
     }
     let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
@@ -36,57 +66,38 @@ fn parse_trimmed(url: &str, has_callback: bool) -> Result<Settings, String> {
         return Err("has `=` or `&` before its parameters, which must follow a `?`".into());
     }
     let mut query = Query::parse(query)?;
-    let password_file = query.take("password_file");
-    let has_source = has_callback || password_file.is_some();
-    let mut credentials = parse_login(login, has_source)?;
-    let mut sentinel_credentials = Credentials::default();
+    let has_source = has_callback || query.has("password_file");
+    let (mut login, mut sentinel_login) = (parse_login(userinfo, has_source)?, Login::default());
 
-    let (deployment, db) = match scheme.as_str() {
-        "redis" | "rediss" => match <[Address; 1]>::try_from(addresses(hosts, 6379)?) {
-            Ok([address]) => (Deployment::Server(address), path.to_owned()),
-            Err(_) => {
-                return Err(
-                    "has several hosts: start it with redis+sentinel:// or redis+cluster://".into(),
-                );
-            }
-        },
+    let mut db = path.to_owned();
+    let deployment = match scheme.as_str() {
+        "redis" | "rediss" => {
+            let several = "has several hosts: start it with redis+sentinel:// or redis+cluster://";
+            let [address] = addresses(hosts, 6379)?.try_into().map_err(|_| several)?;
+            Deployment::Server(address)
+        }
         "unix" | "redis+unix" => {
-            if !login.is_empty() || !hosts.is_empty() || path.is_empty() {
-                return Err(
-                    "must have the form unix:///path/to/socket?db=0&user=name&pass=password".into(),
-                );
+            if !userinfo.is_empty() || !hosts.is_empty() || path.is_empty() {
+                let form = "unix:///path/to/socket?db=0&user=name&pass=password";
+                return Err(format!("must have the form {form}"));
             }
-            credentials = query.credentials("user", "pass", has_source)?;
-            (
-                Deployment::Server(Address::Socket(format!("/{}", decode(path)?))),
-                query.take("db").unwrap_or_default(),
-            )
+            login = query.login("user", "pass", has_source)?;
+            db = query.take("db").unwrap_or_default();
+            Deployment::Server(Endpoint::Socket(format!("/{}", decode(path)?)))
         }
         "redis+sentinel" | "rediss+sentinel" => {
-            let (service, db) = path.split_once('/').unwrap_or((path, ""));
+            let (service, number) = path.split_once('/').unwrap_or((path, ""));
             if service.is_empty() {
                 return Err("names no service: write redis+sentinel://host1,host2/service".into());
             }
-            let file = query.take("sentinel_password_file");
-            sentinel_credentials =
-                query.credentials("sentinel_user", "sentinel_pass", file.is_some())?;
-            sentinel_credentials.set_file("sentinel_password_file", file)?;
-            (
-                Deployment::Sentinel {
-                    sentinels: addresses(hosts, 26379)?,
-                    service: decode(service)?,
-                },
-                db.to_owned(),
-            )
+            let has_file = query.has("sentinel_password_file");
+            sentinel_login = query.login("sentinel_user", "sentinel_pass", has_file)?;
+            query.password_file("sentinel_password_file", &mut sentinel_login)?;
+            number.clone_into(&mut db);
+            Deployment::Sentinel { sentinels: addresses(hosts, 26379)?, service: decode(service)? }
         }
-        "redis+cluster" | "rediss+cluster" => {
-            (Deployment::Cluster(addresses(hosts, 6379)?), path.to_owned())
-        }
-        _ => {
-            return Err(format!(
-                "has an unknown scheme: start it with {SCHEMES}, and with no quotes"
-            ));
-        }
+        "redis+cluster" | "rediss+cluster" => Deployment::Cluster(addresses(hosts, 6379)?),
+        _ => Err(format!("has an unknown scheme: start it with {SCHEMES}, and with no quotes"))?,
     };
     let db = match db.trim_end_matches('/') {
         "" => 0,
@@ -95,16 +106,16 @@ fn parse_trimmed(url: &str, has_callback: bool) -> Result<Settings, String> {
     if db != 0 && matches!(deployment, Deployment::Cluster(_)) {
         return Err("names a database, and a cluster has only database 0".into());
     }
-    credentials.set_file("password_file", password_file)?;
+    query.password_file("password_file", &mut login)?;
     let tls = scheme.starts_with("rediss").then(|| query.tls(says_insecure)).transpose()?;
     if says_insecure && tls.is_none() {
         return Err("ends in #insecure, which is for TLS: start it with rediss".into());
     }
     query.finish()?;
-    Ok(Settings { deployment, db, credentials, sentinel_credentials, tls })
+    Ok(RedisSettings { deployment, db, login, sentinel_login, tls })
 }
 
-fn addresses(hosts: &str, default_port: u16) -> Result<Vec<Address>, String> {
+fn addresses(hosts: &str, default_port: u16) -> Result<Vec<Endpoint>, String> {
     let address = |text: &str| {
         let url = Url::parse(&format!("redis://{}", text.trim()))
             .map_err(|error| format!("has a bad host or port: {error}"))?;
@@ -112,27 +123,24 @@ fn addresses(hosts: &str, default_port: u16) -> Result<Vec<Address>, String> {
             Host::Ipv6(ip) => ip.to_string(),
             host => host.to_string(),
         };
-        Ok(Address::Tcp { host, port: url.port().unwrap_or(default_port) })
+        Ok(Endpoint::Tcp { host, port: url.port().unwrap_or(default_port) })
     };
     hosts.split(',').map(address).collect()
 }
 
 fn decode(text: &str) -> Result<String, String> {
-    let is_escape = |after: &str| after.bytes().take(2).filter(u8::is_ascii_hexdigit).count() == 2;
-    match percent_decode_str(text).decode_utf8() {
-        Ok(decoded) if text.split('%').skip(1).all(is_escape) => Ok(decoded.into_owned()),
-        _ => Err(format!("has an unescaped %, perhaps in its password: {ESCAPES}")),
-    }
+    percent_decode(text).ok_or(format!("has an unescaped %, perhaps in its password: {ESCAPES}"))
 }
 
-/// `has_source` says that the password comes from elsewhere. If not, a lone word may be one.
-fn parse_login(login: &str, has_source: bool) -> Result<Credentials, String> {
+/// `has_source` says that the password comes from a file or a callback. Without either, the word in
+/// `redis://word@host` could be a user or a password, and is refused.
+fn parse_login(login: &str, has_source: bool) -> Result<Login, String> {
     let (user, password) = match login.split_once(':') {
         // As left by a template whose variables were empty.
-        Some(("", "")) => ("", None),
-        Some((user, "")) if has_source => (user, None),
-        Some((user, password)) => (user, Some(decode(password)?)),
-        None if login.is_empty() || has_source => (login, None),
+        Some(("", "")) => ("", Password::None),
+        Some((user, "")) if has_source => (user, Password::None),
+        Some((user, password)) => (user, Password::Given(decode(password)?)),
+        None if login.is_empty() || has_source => (login, Password::None),
         None => {
             return Err("has no `:` before its `@`: write :password@host, user:password@host or \
                         user@host?password_file=PATH"
@@ -140,17 +148,7 @@ fn parse_login(login: &str, has_source: bool) -> Result<Credentials, String> {
         }
     };
     let user = Some(decode(user)?).filter(|user| !user.is_empty());
-    Ok(Credentials { user, password, password_file: None })
-}
-
-impl Credentials {
-    fn set_file(&mut self, parameter: &str, file: Option<String>) -> Result<(), String> {
-        if file.is_some() && self.password.is_some() {
-            return Err(format!("has both a password and `{parameter}`: keep one"));
-        }
-        self.password_file = file;
-        Ok(())
-    }
+    Ok(Login { user, password })
 }
 
 /// The parameters that nothing has taken yet.
@@ -173,18 +171,26 @@ impl Query {
         self.0.remove(name)
     }
 
-    fn credentials(
-        &mut self,
-        user_name: &str,
-        password_name: &str,
-        has_source: bool,
-    ) -> Result<Credentials, String> {
-        match (self.take(user_name), self.take(password_name)) {
-            (Some(_), None) if !has_source => {
-                Err(format!("has `{user_name}` without `{password_name}`"))
-            }
-            (user, password) => Ok(Credentials { user, password, password_file: None }),
+    fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    /// The login in the parameters named `user` and `pass`.
+    fn login(&mut self, user: &str, pass: &str, has_source: bool) -> Result<Login, String> {
+        if self.has(user) && !self.has(pass) && !has_source {
+            return Err(format!("has `{user}` without `{pass}`"));
         }
+        let password = self.take(pass).map_or(Password::None, Password::Given);
+        Ok(Login { user: self.take(user), password })
+    }
+
+    fn password_file(&mut self, name: &str, login: &mut Login) -> Result<(), String> {
+        let Some(path) = self.take(name) else { return Ok(()) };
+        if matches!(login.password, Password::Given(_)) {
+            return Err(format!("has both a password and `{name}`: keep one"));
+        }
+        login.password = Password::File(path.into());
+        Ok(())
     }
 
     fn tls(&mut self, says_insecure: bool) -> Result<TlsSettings, String> {
@@ -220,5 +226,30 @@ impl Query {
              +sentinel takes sentinel_user, sentinel_pass and sentinel_password_file; \
              in a value, write & as %26"
             .into())
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tcp { host, port } if host.contains(':') => write!(f, "[{host}]:{port}"),
+            Self::Tcp { host, port } => write!(f, "{}:{port}", host.escape_debug()),
+            Self::Socket(path) => path.escape_debug().fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Deployment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |addresses: &[Endpoint]| {
+            addresses.iter().map(Endpoint::to_string).collect::<Vec<_>>().join(",")
+        };
+        match self {
+            Self::Server(address) => address.fmt(f),
+            Self::Sentinel { sentinels, service } => {
+                write!(f, "{}/{}", list(sentinels), service.escape_debug())
+            }
+            Self::Cluster(seeds) => f.write_str(&list(seeds)),
+        }
     }
 }

@@ -7,8 +7,8 @@ use elect_harness::{PgBouncer, Postgres, Process, Relay};
 use futures_util::future::join_all;
 
 use super::super::PostgresStore;
-use super::super::request::{self, Change, Request};
-use super::super::table::Key;
+use super::super::request::{self, RowChange, SqlRequest};
+use super::super::table::RowKey;
 use super::{assert_fails, put, store, swap, wait_until};
 use crate::error::Cause;
 use crate::store::{Expiry, Fields, Store, Swap, Swapped};
@@ -105,7 +105,7 @@ async fn rows_are_locked_in_the_order_of_their_names_whatever_the_plan() {
         let changes = Fields::from_iter([("v", "2")]);
         let request = |(name, version): &(&String, String)| {
             let swap = Swap { deadline: FAR, ..swap(name, Some(version), &changes) };
-            Request::Swap(Change::new(Key::new(name), &swap, 1))
+            SqlRequest::Swap(RowChange::new(RowKey::new(name), &swap, 1))
         };
         let requests: Vec<_> = versions.iter().map(request).collect();
         let sql = request::sql(store.table(), requests.iter());

@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
-use super::super::request::Request;
+use super::super::request::SqlRequest;
 use super::{assert_fails, put, store, swap, wait_until, write};
 use crate::error::Cause;
 use crate::store::server::{Level, Server};
@@ -134,7 +134,7 @@ async fn the_roles_last_connection_goes_to_renewals_even_if_it_was_busy() {
         gate.sql("SELECT pg_advisory_unlock(1)");
     };
     let wait = "SELECT set_config('lock_timeout', '0', true); SELECT pg_advisory_xact_lock(1);";
-    let (answer, ()) = tokio::join!(store.send(Request::Catalog(wait.into())), refused);
+    let (answer, ()) = tokio::join!(store.0.send(SqlRequest::Catalog(wait.into())), refused);
 
     // Either renewals have the connection by now, or the caller is told not to go on.
     let now = sessions();

@@ -2,8 +2,8 @@ use elect_harness::Postgres;
 use futures_util::future::join_all;
 use tokio::time::Instant;
 
-use super::super::setup::WAIT_FOR_RESTORE;
-use super::super::sweep::sweep;
+use super::super::exchange::WAIT_FOR_RESTORE;
+use super::super::pools::sweep;
 use super::{assert_fails, put, store, swap, wait_until, write};
 use crate::error::Cause;
 use crate::store::{Expiry, Fields, Store, Swap, Swapped};
@@ -75,7 +75,7 @@ async fn a_dropped_table_is_made_again_after_a_wait_and_never_in_the_roles_own_s
     assert_fails(store.list("", None).await, Cause::Unreachable, "is gone");
     assert_eq!(server.sql("SELECT count(*) FROM pg_tables WHERE tablename = 'elect'"), "0");
 
-    let sightings = &store.0.pools.sightings;
+    let sightings = &store.0.sightings;
     sightings.saw_table();
     sightings.missed_table(Instant::now() - WAIT_FOR_RESTORE);
     write(&store).await.unwrap();
@@ -122,7 +122,7 @@ async fn expired_rows_are_swept_but_not_one_that_is_being_renewed() {
     let rows = || server.sql("SELECT name FROM elect ORDER BY name LIMIT 3");
     wait_until("the rest is swept", async || rows() == "7\njob").await;
     renewal.sql("COMMIT");
-    sweep((*store.0.pools.current().unwrap()).clone(), store.table().sweep()).await;
+    sweep(store.0.current().unwrap(), store.table().sweep()).await;
     assert_eq!(rows(), "7\njob");
 
     put(&store, "job", Expiry::At(1)).await.unwrap();

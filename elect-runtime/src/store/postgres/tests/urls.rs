@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use tokio_postgres::config::{ChannelBinding, SslMode};
 
-use super::super::settings::Settings;
+use super::super::settings::PostgresSettings;
 use super::store;
 use crate::PostgresStore;
 
-fn parse(url: &str) -> Settings {
-    Settings::parse(url).unwrap()
+fn parse(url: &str) -> PostgresSettings {
+    PostgresSettings::parse(url).unwrap()
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! Sends each request to its key's primary. Each has its own link, so one that fails delays no other.
 
-mod slots;
-
 use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex};
@@ -14,28 +12,27 @@ use redis::Value;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use self::slots::slot_of;
-use super::connection::Connection;
+use super::connection::{Connection, KeyRequest};
 use super::dial::Dialer;
-use super::errors::{self, Failure};
+use super::errors::{self, Setback, shutting_down};
 use super::link::Link;
-use super::request::Request;
-use super::settings::Address;
+use super::url::Endpoint;
 use crate::error::{Cause, StoreError};
 use crate::lock;
 
+const SLOTS: u16 = 16_384;
 const MAX_REDIRECTS: usize = 5;
 /// How long one server gets to give the slots before another is asked as well.
 const HEAD_START: Duration = Duration::from_millis(50);
 const REFRESH_GAP: Duration = Duration::from_millis(50);
 
-type Ranges = Vec<(RangeInclusive<u16>, Address)>;
+type Ranges = Vec<(RangeInclusive<u16>, Endpoint)>;
 type Refresh = Shared<BoxFuture<'static, Result<(), StoreError>>>;
 
 pub(super) struct Cluster {
-    seeds: Vec<Address>,
+    seeds: Vec<Endpoint>,
     dialer: Arc<Dialer>,
-    links: Mutex<HashMap<Address, Arc<Link>>>,
+    links: Mutex<HashMap<Endpoint, Arc<Link>>>,
     /// In the order of the slots.
     owners: watch::Sender<Vec<(RangeInclusive<u16>, Arc<Link>)>>,
     refreshes: Mutex<Refreshes>,
@@ -48,28 +45,31 @@ struct Refreshes {
 }
 
 impl Cluster {
-    pub fn new(seeds: &[Address], dialer: Dialer) -> Arc<Self> {
+    pub fn new(seeds: &[Endpoint], dialer: Arc<Dialer>) -> Arc<Self> {
         Arc::new(Self {
             seeds: seeds.to_vec(),
-            dialer: Arc::new(dialer),
+            dialer,
             links: Mutex::default(),
             owners: watch::Sender::default(),
             refreshes: Mutex::default(),
         })
     }
 
-    pub async fn send<R: Request>(self: &Arc<Self>, request: &R) -> Result<R::Answer, StoreError> {
+    pub async fn send<R: KeyRequest>(
+        self: &Arc<Self>,
+        request: &R,
+    ) -> Result<R::Answer, StoreError> {
         let (mut connection, mut is_asking) = (self.connection(request.key()).await?, false);
         for _ in 0..MAX_REDIRECTS {
             let (is_temporary, target) = match request.send(&connection, is_asking).await {
                 Ok(answer) => return Ok(answer),
-                Err(Failure::Redirect { is_temporary, target }) => (is_temporary, target),
+                Err(Setback::Redirect { is_temporary, target }) => (is_temporary, target),
                 Err(failure) => return Err(at(&connection.address, failure.into())),
             };
             if !is_temporary {
                 drop(self.refresh());
             }
-            let target = slots::read_target(&target, &connection.address);
+            let target = read_target(&target, &connection.address);
             let link = self.link(target.ok_or_else(errors::unexpected_reply)?);
             connection = link.connection().await.map_err(|error| at(&link.address, error))?;
             is_asking = is_temporary;
@@ -84,7 +84,7 @@ impl Cluster {
             if let Some(connection) = link.open() {
                 return Ok(connection);
             }
-            // The server may have been replaced.
+            // A failover may have given the slot to another server, so the slots are read as we dial.
             let refresh = self.refresh();
             let dial = async {
                 let outcome = link.connection().await;
@@ -156,8 +156,8 @@ impl Cluster {
         }
     }
 
-    fn link(&self, address: Address) -> Arc<Link> {
-        let new = |address: &Address| Arc::new(Link::new(address.clone(), self.dialer.clone()));
+    fn link(&self, address: Endpoint) -> Arc<Link> {
+        let new = |address: &Endpoint| Link::new(address.clone(), self.dialer.clone());
         lock(&self.links).entry(address).or_insert_with_key(new).clone()
     }
 
@@ -192,7 +192,7 @@ impl Cluster {
         let mut answers = FuturesUnordered::new();
         let mut failure: Option<StoreError> = None;
         loop {
-            // In tasks, as a question that is dropped would count against its connection.
+            // In tasks, because a question that is dropped unanswered retires its connection.
             answers.extend(unasked.pop().map(|link| tokio::spawn(slots_from(link))));
             match timeout(HEAD_START, answers.next()).await {
                 Ok(Some(Ok(Ok(ranges)))) => return Ok(ranges),
@@ -207,7 +207,7 @@ impl Cluster {
     }
 
     fn adopt(&self, ranges: Ranges) {
-        let is_needed = |address: &Address| {
+        let is_needed = |address: &Endpoint| {
             self.seeds.contains(address) || ranges.iter().any(|(_, primary)| primary == address)
         };
         // A server that has no slot yet may still be the target of `ASK`.
@@ -220,21 +220,84 @@ impl Cluster {
 async fn slots_from(link: Arc<Link>) -> Result<Ranges, StoreError> {
     let ranges = async {
         let reply = link.ask(redis::pipe().cmd("CLUSTER").arg("SLOTS")).await?.pop();
-        match slots::read_ranges(reply.unwrap_or(Value::Nil), &link.address)? {
-            ranges if ranges.is_empty() => {
-                Err(StoreError::new(Cause::Unreachable, "the cluster has no slots assigned"))
-            }
-            ranges => Ok(ranges),
-        }
+        read_ranges(reply.unwrap_or(Value::Nil), &link.address)
     };
     ranges.await.map_err(|error| at(&link.address, error))
 }
 
 /// Names the server, unless only a record is at fault.
-fn at(address: &Address, error: StoreError) -> StoreError {
+fn at(address: &Endpoint, error: StoreError) -> StoreError {
     if error.cause == Cause::Record { error } else { errors::at(address, &error) }
 }
 
-fn shutting_down() -> StoreError {
-    StoreError::new(Cause::Unreachable, "the runtime is shutting down")
+/// In a key such as `a{b}c`, only the part in the first `{}` is hashed.
+fn slot_of(key: &str) -> u16 {
+    let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(tag, _)| tag);
+    let hashed = tag.filter(|tag| !tag.is_empty()).unwrap_or(key);
+    crc16::State::<crc16::XMODEM>::calculate(hashed.as_bytes()) % SLOTS
+}
+
+/// The primary of each range in a reply to `CLUSTER SLOTS`, in the order of the slots.
+fn read_ranges(reply: Value, from: &Endpoint) -> Result<Ranges, StoreError> {
+    let mut ranges = Vec::new();
+    // A range is its first slot, its last slot, its primary, and then its replicas.
+    for range in errors::parse::<Vec<Vec<Value>>>(reply)? {
+        let [first, last, Value::Array(primary), ..] = range.as_slice() else {
+            return Err(errors::unexpected_reply());
+        };
+        let [host, port, ..] = primary.as_slice() else {
+            return Err(errors::unexpected_reply());
+        };
+        let host: Option<String> = errors::parse(host.clone())?;
+        let primary = announced(&host.unwrap_or_default(), errors::parse(port.clone())?, from);
+        ranges.push((errors::parse(first.clone())?..=errors::parse(last.clone())?, primary));
+    }
+    if ranges.is_empty() {
+        return Err(StoreError::new(Cause::Unreachable, "the cluster has no slots assigned"));
+    }
+    ranges.sort_by_key(|(slots, _)| *slots.start());
+    Ok(ranges)
+}
+
+/// Reads what follows `MOVED` or `ASK`, such as `3999 10.0.0.7:6379`.
+fn read_target(target: &str, from: &Endpoint) -> Option<Endpoint> {
+    let (host, port) = target.split_once(' ')?.1.rsplit_once(':')?;
+    Some(announced(host.trim_matches(['[', ']']), port.parse().ok()?, from))
+}
+
+/// A server that names no host means the one that it was reached on.
+fn announced(host: &str, port: u16, from: &Endpoint) -> Endpoint {
+    let host = match (host, from) {
+        ("" | "?", Endpoint::Tcp { host, .. }) => host,
+        _ => host,
+    };
+    Endpoint::Tcp { host: host.to_owned(), port }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slots_agree_with_a_real_server() {
+        let setup = elect_harness::Setup::new().config("cluster-enabled yes");
+        let server = elect_harness::Server::start_with(setup);
+        for key in ["elect:job", "elect:é", "a{b}c", "a{}{b}", "a{{b}}", "a{b", "}a{b}{c}"] {
+            assert_eq!(slot_of(key), server.query::<u16>(&["CLUSTER", "KEYSLOT", key]), "{key}");
+        }
+    }
+
+    #[test]
+    fn a_redirect_names_any_kind_of_host_or_none() {
+        let from = Endpoint::Tcp { host: "seed".into(), port: 1 };
+        for (target, address) in [
+            ("7 db:2", "db:2"),
+            ("7 :2", "seed:2"),
+            ("7 ::1:2", "[::1]:2"),
+            ("7 [::1]:2", "[::1]:2"),
+        ] {
+            assert_eq!(read_target(target, &from).unwrap().to_string(), address);
+        }
+        assert_eq!(read_target("7", &from), None);
+    }
 }
