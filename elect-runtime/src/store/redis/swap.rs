@@ -5,11 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use redis::{Cmd, Pipeline, Value};
 
-use super::connection::Connection;
-use super::errors::{self, Failure};
+use super::connection::{Connection, KeyRequest};
+use super::errors::{self, Setback};
 use super::load::Depth;
 use super::record;
-use super::request::Request;
 use crate::error::StoreError;
 use crate::format::fields::FORMAT;
 use crate::store::contract::{Expiry, Swap, Swapped};
@@ -22,7 +21,7 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
 });
 static HASH: LazyLock<String> = LazyLock::new(|| redis::Script::new(&SCRIPT).get_hash().into());
 
-impl Request for Swap<'_> {
+impl KeyRequest for Swap<'_> {
     type Answer = Swapped;
     const WRITES: bool = true;
 
@@ -32,7 +31,7 @@ impl Request for Swap<'_> {
 
     /// A new connection sends the script's text at once, to save a slow link a round trip.
     /// `SCRIPT LOAD` would need another ACL right.
-    async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Swapped, Failure> {
+    async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Swapped, Setback> {
         let version = format!("{:016x}", fastrand::u64(..));
         let mut by_hash = connection.has_script.load(Relaxed);
         let (mut replies, confirmation) = loop {
@@ -42,7 +41,7 @@ impl Request for Swap<'_> {
                 replicas => Box::pin(connection.send_replicated(commands, replicas)).await,
             };
             match answer {
-                Err(Failure::NoScript) if by_hash => by_hash = false,
+                Err(Setback::NoScript) if by_hash => by_hash = false,
                 answer => break answer?,
             }
         };
