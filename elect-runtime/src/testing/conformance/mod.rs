@@ -1,6 +1,5 @@
 //! The rules that every [`Store`] must keep, as a suite that anyone can run.
 
-mod lists;
 mod swaps;
 mod times;
 mod trial;
@@ -31,7 +30,7 @@ pub async fn conformance(store: impl Store) -> Result<(), BrokenRule> {
     let store = Arc::new(store);
     macro_rules! rules {
         ($($test:path => $rule:literal,)+) => {$(
-            let trial = Trial::new(store.clone());
+            let trial = Arc::new(Trial::new(store.clone()));
             let verdict = Box::pin($test(&trial)).await;
             let cleared = trial.clear().await;
             verdict.and(cleared).map_err(|evidence| BrokenRule { rule: $rule, evidence })?;
@@ -48,8 +47,8 @@ pub async fn conformance(store: impl Store) -> Result<(), BrokenRule> {
         times::changed_expiry => "a swap keeps or replaces the expiry, as it is told",
         swaps::fresh_versions => "a record never has the same version twice",
         swaps::text => "names and values are any text",
-        lists::prefixes => "a list has exactly the names that start with its prefix",
-        lists::paging => "the pages of a list leave nothing out",
+        swaps::prefixes => "a list has exactly the names that start with its prefix",
+        swaps::paging => "the pages of a list leave nothing out",
     }
     Ok(())
 }

@@ -1,17 +1,20 @@
-//! The rules about versions and fields.
+//! The rules about versions, fields and lists.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
 
 use tokio::task::JoinSet;
 
-use super::trial::{SECOND, Trial, Verdict, Write, ensure, same};
+use super::trial::{SECOND, Trial, TrialSwap, Tried, ensure, same};
 use crate::format::fields::{FORMAT, HEAD, RING, SUMMARY};
 use crate::store::{Expiry, Snapshot, Store, Swapped};
 
 const KEY: &str = "job";
 const LONGEST_NAME: usize = 4297;
+/// More than most stores put on a page.
+const MANY: usize = 1010;
 
-pub(super) async fn round_trip(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn round_trip(trial: &Trial<impl Store>) -> Tried {
     trial.expect(KEY, &Snapshot::missing(0)).await?;
     for _ in 0..2 {
         let written = trial.put(KEY, |write| write.setting("state", "running")).await?;
@@ -21,14 +24,14 @@ pub(super) async fn round_trip(trial: &Trial<impl Store>) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn version(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn version(trial: &Trial<impl Store>) -> Tried {
     let missing = trial.load(KEY).await?;
     let first = trial.write(KEY, &missing, |write| write).await?;
     let second = trial.write(KEY, &first, |write| write).await?;
     for (key, stale, current) in
         [(KEY, &missing, &second), (KEY, &first, &second), ("other", &second, &missing)]
     {
-        match trial.swap(key, &Write::over(stale)).await? {
+        match trial.swap(key, &TrialSwap::over(stale)).await? {
             Swapped::Conflict(state) => same(&state, current)?,
             other => return Err(format!("a swap of another version gave {other:?}")),
         }
@@ -37,7 +40,7 @@ pub(super) async fn version(trial: &Trial<impl Store>) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn race(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn race(trial: &Arc<Trial<impl Store>>) -> Tried {
     for round in 0..12 {
         // Each record is raced for as it is made, as it exists, and after it has expired.
         let key = format!("job:{}", round / 3);
@@ -47,7 +50,7 @@ pub(super) async fn race(trial: &Trial<impl Store>) -> Verdict {
         let seen = trial.load(&key).await?;
         let mut racers = JoinSet::new();
         for _ in 0..16 {
-            let (trial, key, write) = (trial.clone(), key.clone(), Write::over(&seen));
+            let (trial, key, write) = (trial.clone(), key.clone(), TrialSwap::over(&seen));
             racers.spawn(async move { (trial.swap(&key, &write).await, write.changes) });
         }
         let mut winners = Vec::new();
@@ -68,11 +71,12 @@ pub(super) async fn race(trial: &Trial<impl Store>) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn partial_writes(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn partial_writes(trial: &Trial<impl Store>) -> Tried {
     let history = RING.iter().map(String::as_str);
     let fields = HEAD.into_iter().chain(SUMMARY).chain(history).filter(|field| *field != FORMAT);
     let fields: Vec<_> = fields.collect();
-    let fill = |write: Write| fields.iter().fold(write, |write, field| write.setting(field, field));
+    let fill =
+        |write: TrialSwap| fields.iter().fold(write, |write, field| write.setting(field, field));
     let mut record = trial.put(KEY, fill).await?;
     trial.expect(KEY, &record).await?;
     for (field, value) in [("lease", "7"), ("past:3", "8"), ("vote", ""), ("success", "")] {
@@ -82,7 +86,7 @@ pub(super) async fn partial_writes(trial: &Trial<impl Store>) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn fresh_versions(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn fresh_versions(trial: &Trial<impl Store>) -> Tried {
     let mut versions = HashSet::new();
     for expiry in [Expiry::Never, Expiry::Never, Expiry::At(SECOND)].repeat(3) {
         let Snapshot { version, .. } = trial.put(KEY, |write| write.expiring(expiry)).await?;
@@ -91,7 +95,7 @@ pub(super) async fn fresh_versions(trial: &Trial<impl Store>) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn text(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn text(trial: &Trial<impl Store>) -> Tried {
     // Random, so that compression cannot make it fit an index.
     let random = |length| (0..length).map(|_| fastrand::alphanumeric()).collect::<String>();
     let long = random(LONGEST_NAME - trial.name("1").len());
@@ -116,7 +120,7 @@ pub(super) async fn text(trial: &Trial<impl Store>) -> Verdict {
     for key in keys {
         trial.expect(&key, &Snapshot::missing(0)).await?;
         let lines = format!(" {key}\r\n\t\u{1b}={key}\n");
-        let fill = |write: Write| write.setting("name", &key).setting("note:0", &lines);
+        let fill = |write: TrialSwap| write.setting("name", &key).setting("note:0", &lines);
         let record = trial.put(&key, fill).await?;
         records.push((key, record));
     }
@@ -125,5 +129,30 @@ pub(super) async fn text(trial: &Trial<impl Store>) -> Verdict {
         trial.expect(key, record).await?;
         ensure!(listed.contains_key(key), "{key:?} is not listed");
     }
+    Ok(())
+}
+
+pub(super) async fn prefixes(trial: &Trial<impl Store>) -> Tried {
+    let keys =
+        ["a", "ab", "abc", "Ab", "a%c", "a_c", "a*c", "a?c", "a[b]c", "a\\c", "a.c", "aé", "b"];
+    let mut records = Vec::new();
+    for key in keys {
+        records.push((key, trial.put(key, |write| write.setting("success", key)).await?));
+    }
+    for prefix in ["", "a", "ab", "A", "a%", "a_", "a*", "a?", "a[b]", "a\\", "a.", "aé", "c"] {
+        let mut listed = trial.list(prefix).await?;
+        for (key, record) in records.iter().filter(|(key, _)| key.starts_with(prefix)) {
+            same(&listed.remove(*key).ok_or(format!("{prefix:?} left out {key:?}"))?, record)?;
+        }
+        ensure!(listed.is_empty(), "{prefix:?} also gave {:?}", listed.keys());
+    }
+    Ok(())
+}
+
+pub(super) async fn paging(trial: &Trial<impl Store>) -> Tried {
+    let keys: BTreeSet<_> = (0..MANY).map(|number| format!("job:{number}")).collect();
+    trial.put_all(keys.clone(), Expiry::Never).await?;
+    let listed = trial.list("").await?;
+    ensure!(listed.keys().eq(&keys), "it listed {} of {MANY} records", listed.len());
     Ok(())
 }

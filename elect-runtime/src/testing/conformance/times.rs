@@ -1,6 +1,6 @@
 //! The rules about time. They wait on the store's own clock, so a slow store passes too.
 
-use super::trial::{HOUR, SECOND, Trial, Verdict, Write, ensure, same};
+use super::trial::{HOUR, SECOND, Trial, TrialSwap, Tried, ensure, same};
 use crate::store::{Expiry, Snapshot, Store, Swapped};
 
 const KEY: &str = "job";
@@ -8,7 +8,7 @@ const YEAR: u64 = 8766 * HOUR;
 /// A store may round an expiry, or read its clock a moment before the record.
 const SLACK: u64 = SECOND / 5;
 
-pub(super) async fn clock(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn clock(trial: &Trial<impl Store>) -> Tried {
     let before = trial.load(KEY).await?.now;
     ensure!((30 * YEAR..300 * YEAR).contains(&before), "it reads {before}");
     trial.wait_past(KEY, before + SECOND / 20).await?;
@@ -18,25 +18,25 @@ pub(super) async fn clock(trial: &Trial<impl Store>) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn deadline(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn deadline(trial: &Trial<impl Store>) -> Tried {
     // First with no record, then with one.
     for _ in 0..2 {
         let seen = trial.load(KEY).await?;
-        let write = Write { deadline: seen.now + SECOND / 20, ..Write::over(&seen) };
+        let write = TrialSwap { deadline: seen.now + SECOND / 20, ..TrialSwap::over(&seen) };
         trial.wait_past(KEY, write.deadline).await?;
         match trial.swap(KEY, &write).await? {
             Swapped::Late(state) => same(&state, &seen)?,
             other => return Err(format!("a late swap gave {other:?}")),
         }
         trial.expect(KEY, &seen).await?;
-        trial.write(KEY, &seen, |write| Write { deadline: u64::MAX, ..write }).await?;
+        trial.write(KEY, &seen, |write| TrialSwap { deadline: u64::MAX, ..write }).await?;
     }
     Ok(())
 }
 
-pub(super) async fn expiry(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn expiry(trial: &Trial<impl Store>) -> Tried {
     let now = trial.load(KEY).await?.now;
-    let fill = |write: Write| write.setting("state", "running").setting("past:0", "old");
+    let fill = |write: TrialSwap| write.setting("state", "running").setting("past:0", "old");
     let lasting = trial.put(KEY, |write| fill(write).expiring(Expiry::At(now + HOUR))).await?;
     trial.expect(KEY, &lasting).await?;
 
@@ -46,7 +46,7 @@ pub(super) async fn expiry(trial: &Trial<impl Store>) -> Verdict {
         let missing = Snapshot::missing(last.now);
         trial.expect(KEY, &missing).await?;
         ensure!(trial.list("").await?.is_empty(), "it is still listed");
-        match trial.swap(KEY, &Write::over(&last)).await? {
+        match trial.swap(KEY, &TrialSwap::over(&last)).await? {
             Swapped::Conflict(state) => same(&state, &missing)?,
             other => return Err(format!("a swap of its last version gave {other:?}")),
         }
@@ -56,7 +56,7 @@ pub(super) async fn expiry(trial: &Trial<impl Store>) -> Verdict {
     Ok(())
 }
 
-pub(super) async fn changed_expiry(trial: &Trial<impl Store>) -> Verdict {
+pub(super) async fn changed_expiry(trial: &Trial<impl Store>) -> Tried {
     let later = Expiry::At(trial.load(KEY).await?.now + HOUR);
     let mut cases = Vec::new();
     for (key, change, lasts) in
@@ -77,15 +77,11 @@ pub(super) async fn changed_expiry(trial: &Trial<impl Store>) -> Verdict {
 }
 
 /// Writes a short-lived record, changes its expiry in time, and gives the first expiry.
-async fn change_before_expiry(
-    trial: &Trial<impl Store>,
-    key: &str,
-    change: Expiry,
-) -> Verdict<u64> {
+async fn change_before_expiry(trial: &Trial<impl Store>, key: &str, change: Expiry) -> Tried<u64> {
     for life in [SECOND / 2, 4 * SECOND, 30 * SECOND] {
         let end = trial.load(key).await?.now + life;
         let brief = trial.put(key, |write| write.expiring(Expiry::At(end))).await?;
-        let answer = trial.swap(key, &Write::over(&brief).expiring(change)).await?;
+        let answer = trial.swap(key, &TrialSwap::over(&brief).expiring(change)).await?;
         if let Swapped::Written { .. } = answer {
             return Ok(end);
         }

@@ -8,10 +8,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use crate::error::Cause;
 use crate::format::fields::{FORMAT, Fields};
-use crate::lock;
 use crate::store::{Expiry, Snapshot, Store, StoreError, Swap, Swapped};
+use crate::{Cause, lock};
 
 pub(super) const SECOND: u64 = 1_000_000;
 pub(super) const HOUR: u64 = 3600 * SECOND;
@@ -21,7 +20,7 @@ const TRIES: usize = 20;
 const AT_ONCE: usize = 16;
 
 /// The error says what the store did.
-pub(super) type Verdict<T = ()> = Result<T, String>;
+pub(super) type Tried<T = ()> = Result<T, String>;
 
 macro_rules! ensure {
     ($condition:expr, $($evidence:tt)+) => {
@@ -33,33 +32,22 @@ macro_rules! ensure {
 }
 pub(super) use ensure;
 
-/// A corner of the store, for one rule.
+/// The store under a random prefix, so that each rule starts with no records.
 pub(super) struct Trial<S> {
     store: Arc<S>,
     prefix: String,
-    written: Arc<Mutex<BTreeSet<String>>>,
-}
-
-impl<S> Clone for Trial<S> {
-    fn clone(&self) -> Self {
-        Self {
-            store: self.store.clone(),
-            prefix: self.prefix.clone(),
-            written: self.written.clone(),
-        }
-    }
+    written: Mutex<BTreeSet<String>>,
 }
 
 /// A swap to make.
-#[derive(Clone)]
-pub(super) struct Write {
+pub(super) struct TrialSwap {
     pub version: Option<String>,
     pub deadline: u64,
     pub changes: Fields,
     pub expiry: Expiry,
 }
 
-impl Write {
+impl TrialSwap {
     /// A timely swap of what was `seen`. Like each swap of an election, it changes a deciding field.
     pub fn over(seen: &Snapshot) -> Self {
         Self {
@@ -83,15 +71,15 @@ impl Write {
 impl<S: Store> Trial<S> {
     pub fn new(store: Arc<S>) -> Self {
         let prefix = format!("elect:conformance:{}:", Uuid::new_v4().simple());
-        Self { store, prefix, written: Arc::default() }
+        Self { store, prefix, written: Mutex::default() }
     }
 
     pub fn name(&self, key: &str) -> String {
         format!("{}{key}", self.prefix)
     }
 
-    /// Like the library, it repeats a request that had no effect, as when a lock was taken.
-    async fn ask<T, F>(&self, name: &str, request: impl Fn() -> F) -> Verdict<T>
+    /// Repeats a request that had no effect, as the library does: for one, when a row was locked.
+    async fn ask<T, F>(&self, name: &str, request: impl Fn() -> F) -> Tried<T>
     where
         F: Future<Output = Result<T, StoreError>>,
     {
@@ -114,16 +102,16 @@ impl<S: Store> Trial<S> {
         }
     }
 
-    pub async fn load(&self, key: &str) -> Verdict<Snapshot> {
+    pub async fn load(&self, key: &str) -> Tried<Snapshot> {
         self.load_with(key, true).await
     }
 
-    pub async fn load_with(&self, key: &str, history: bool) -> Verdict<Snapshot> {
+    pub async fn load_with(&self, key: &str, history: bool) -> Tried<Snapshot> {
         let name = self.name(key);
         self.ask(&name, || self.store.load(&name, history)).await
     }
 
-    pub async fn swap(&self, key: &str, write: &Write) -> Verdict<Swapped> {
+    pub async fn swap(&self, key: &str, write: &TrialSwap) -> Tried<Swapped> {
         lock(&self.written).insert(key.to_owned());
         let name = self.name(key);
         let swap = Swap {
@@ -142,9 +130,9 @@ impl<S: Store> Trial<S> {
         &self,
         key: &str,
         seen: &Snapshot,
-        adjust: impl FnOnce(Write) -> Write,
-    ) -> Verdict<Snapshot> {
-        let write = adjust(Write::over(seen));
+        adjust: impl FnOnce(TrialSwap) -> TrialSwap,
+    ) -> Tried<Snapshot> {
+        let write = adjust(TrialSwap::over(seen));
         match self.swap(key, &write).await? {
             Swapped::Written { now, version } => {
                 let mut fields = seen.fields.clone();
@@ -156,23 +144,27 @@ impl<S: Store> Trial<S> {
     }
 
     /// Loads a record and writes over it.
-    pub async fn put(&self, key: &str, adjust: impl FnOnce(Write) -> Write) -> Verdict<Snapshot> {
+    pub async fn put(
+        &self,
+        key: &str,
+        adjust: impl FnOnce(TrialSwap) -> TrialSwap,
+    ) -> Tried<Snapshot> {
         self.write(key, &self.load(key).await?, adjust).await
     }
 
-    pub async fn put_all(&self, keys: BTreeSet<String>, expiry: Expiry) -> Verdict {
+    pub async fn put_all(&self, keys: BTreeSet<String>, expiry: Expiry) -> Tried {
         let put = |key: String| async move {
             self.put(&key, |write| write.expiring(expiry)).await.map(drop)
         };
         stream::iter(keys).map(put).buffer_unordered(AT_ONCE).try_collect().await
     }
 
-    pub async fn expect(&self, key: &str, expected: &Snapshot) -> Verdict {
+    pub async fn expect(&self, key: &str, expected: &Snapshot) -> Tried {
         same(&self.load(key).await?, expected)
     }
 
     /// Waits until the record's clock has passed `time`.
-    pub async fn wait_past(&self, key: &str, time: u64) -> Verdict {
+    pub async fn wait_past(&self, key: &str, time: u64) -> Tried {
         let ahead = Duration::from_micros(time.saturating_sub(self.load(key).await?.now));
         let waiting = async {
             while self.load(key).await?.now <= time {
@@ -185,7 +177,7 @@ impl<S: Store> Trial<S> {
     }
 
     /// The records on all pages, by key.
-    pub async fn list(&self, start: &str) -> Verdict<BTreeMap<String, Snapshot>> {
+    pub async fn list(&self, start: &str) -> Tried<BTreeMap<String, Snapshot>> {
         let prefix = self.name(start);
         let (mut records, mut cursors) = (BTreeMap::new(), HashSet::new());
         let mut cursor = None;
@@ -203,14 +195,14 @@ impl<S: Store> Trial<S> {
         }
     }
 
-    pub async fn clear(&self) -> Verdict {
+    pub async fn clear(&self) -> Tried {
         let keys = std::mem::take(&mut *lock(&self.written));
         self.put_all(keys, Expiry::At(SECOND)).await
     }
 }
 
 /// Whether two readings show one state. A cleared field may be empty or left out.
-pub(super) fn same(found: &Snapshot, expected: &Snapshot) -> Verdict {
+pub(super) fn same(found: &Snapshot, expected: &Snapshot) -> Tried {
     let (version, wanted) = (&found.version, &expected.version);
     ensure!(version == wanted, "the version is {version:?}, and should be {wanted:?}");
     for (field, _) in found.fields.iter().chain(expected.fields.iter()) {
