@@ -1,36 +1,31 @@
-//! Tries what an election does, then reads how the servers are set up.
+//! `elect check`: tries what an election does, then reads how the servers are set up.
 
-use std::io;
-use std::process::ExitCode;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde_json::json;
 
-use super::output::{Page, Report};
-use crate::elector::Elector;
+use super::output::{CliResult, Printout, fails_if};
 use crate::elector::check::TOO_SLOW;
-use crate::error::Cause;
 use crate::store::server::{Finding, Level};
+use crate::{Cause, Elector};
 
 const SLOW: Duration = Duration::from_millis(100);
 
-#[derive(Serialize)]
-pub(super) struct Check(Vec<Line>);
-
-#[derive(Serialize)]
-struct Line {
-    check: &'static str,
-    level: &'static str,
-    message: String,
-}
-
-pub(super) async fn run(elector: &Elector) -> Check {
+pub(super) async fn run(elector: &Elector, json: bool) -> CliResult {
     let mut findings = trial(elector).await;
     let is_connected = findings.first().is_some_and(|first| first.level == Level::Ok);
     if is_connected {
         findings.extend(elector.examine().await);
     }
-    Check(findings.into_iter().map(Line::from).collect())
+    let has_failed = findings.iter().any(|finding| finding.level == Level::Failed);
+    let (mut out, mut data) = (Printout::default(), Vec::new());
+    for Finding { check, level, message } in findings {
+        out.row([word(level), check, &message]);
+        data.push(json!({ "check": check, "level": word(level), "message": message }));
+    }
+    out.row([""]);
+    out.row([if has_failed { "Elections cannot work." } else { "Elections can work." }]);
+    out.print(json, &data).map(|()| fails_if(has_failed))
 }
 
 /// The first finding is the connection's.
@@ -73,39 +68,12 @@ fn latency(round_trip: Duration) -> Finding {
     Finding::new("latency", level, format!("a round trip takes {round_trip:.1?}{remedy}"))
 }
 
-impl From<Finding> for Line {
-    fn from(Finding { check, level, message }: Finding) -> Self {
-        let level = match level {
-            Level::Ok => "ok",
-            Level::Advice | Level::Risk => "warning",
-            Level::Failed => "failed",
-            Level::Unknown => "unknown",
-        };
-        Self { check, level, message }
-    }
-}
-
-impl Check {
-    fn has_failed(&self) -> bool {
-        self.0.iter().any(|line| line.level == "failed")
-    }
-}
-
-impl Report for Check {
-    fn write(&self, page: &mut Page) -> io::Result<()> {
-        for line in &self.0 {
-            page.row(&[line.level, line.check, &line.message])?;
-        }
-        page.row(&[])?;
-        page.row(&[if self.has_failed() {
-            "Elections cannot work."
-        } else {
-            "Elections can work."
-        }])
-    }
-
-    fn exit_code(&self) -> ExitCode {
-        ExitCode::from(u8::from(self.has_failed()))
+fn word(level: Level) -> &'static str {
+    match level {
+        Level::Ok => "ok",
+        Level::Advice | Level::Risk => "warning",
+        Level::Failed => "failed",
+        Level::Unknown => "unknown",
     }
 }
 

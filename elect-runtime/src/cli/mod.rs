@@ -1,45 +1,107 @@
-//! The `elect` command. It is no part of the API. Only `check` needs more than that offers.
+//! The `elect` command: its subcommands, and where each one goes. It is no part of the API.
 
-mod arguments;
 mod check;
-mod health;
-mod list;
+mod jobs;
 mod output;
 mod passwords;
 #[cfg(unix)]
 mod run;
 mod serve;
-mod show;
-mod table;
 mod verbs;
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::arguments::{Arguments, Command, Role};
-use self::output::Failure;
+use self::output::{CliResult, complain};
 use self::passwords::Misplaced;
-use crate::elector::Elector;
+use self::verbs::OrderFlags;
 use crate::operator::order::Order;
-use crate::operator::words::escape;
+use crate::{Builder, Elector};
+
+/// See and manage the jobs of a fleet.
+// Not clap but the library reads the variables, so the help cannot show a password from ELECT_URL.
+#[derive(Parser)]
+#[command(name = "elect", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[arg(long, global = true)]
+    #[arg(help = "The fleet's store [default: $ELECT_URL, or $ELECT_REDIS_URL]")]
+    url: Option<String>,
+    #[arg(long, global = true)]
+    #[arg(help = "The fleet's namespace [default: $ELECT_NAMESPACE, or elect]")]
+    namespace: Option<String>,
+    /// Print JSON, for scripts
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Say whether all is well: print the faults, and exit with 1 if there are any
+    Health(jobs::HealthFlags),
+    /// Serve the status page, and /health for a monitor
+    Serve(serve::ServeFlags),
+    /// List every job with its state, last run and next run
+    List {
+        /// Only the keys that start with this
+        #[arg(long)]
+        prefix: Option<String>,
+        /// Only the jobs that have been due for over their ttl; exit with 1 if there are any
+        #[arg(long)]
+        overdue: bool,
+    },
+    /// Show a job's record and its last 20 runs
+    Show {
+        /// The job's key, as `list` prints it
+        key: String,
+    },
+    /// Stop a job on every node, until it is resumed
+    Pause(OrderFlags),
+    /// Let a paused job run again
+    Resume(OrderFlags),
+    /// Have the next call run a job, even if it is paused or not due
+    Trigger {
+        #[command(flatten)]
+        flags: OrderFlags,
+        /// Run this past tick of a cron job instead, such as 2026-03-04T01:30:00Z or "2026-03-04 02:30".
+        /// With no offset it is in the job's zone
+        #[arg(long, value_name = "TIME")]
+        tick: Option<String>,
+        /// Run every missed tick of a cron job instead, oldest first
+        #[arg(long, conflicts_with = "tick")]
+        missed: bool,
+    },
+    /// Cancel a stuck run, so that the job can run again
+    Release(OrderFlags),
+    /// Accept a job's failures and missed ticks so far, so that they are no longer faults
+    Dismiss(OrderFlags),
+    /// Drop a job's schedule, history and orders, and take it off the list
+    Forget {
+        #[command(flatten)]
+        flags: OrderFlags,
+        /// Also a `once` job, which will then run again, and a job whose lease is from the future
+        #[arg(long)]
+        force: bool,
+    },
+    /// Check that the store is fit for elections
+    Check,
+    /// Run a command on only one of the hosts that call this
+    #[cfg(unix)]
+    Run(Box<run::RunFlags>),
+    #[cfg(unix)]
+    #[command(name = run::watchdog::NAME, hide = true)]
+    Watchdog(run::watchdog::WatchdogFlags),
+}
 
 /// Runs the command that the process's arguments name.
 #[must_use]
 pub fn main() -> ExitCode {
     let (arguments, misplaced) = parse().unwrap_or_else(|error| passwords::hide_in(error).exit());
-    let outcome = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .map_err(Failure::from)
-        .and_then(|runtime| runtime.block_on(run(arguments, misplaced)));
-    outcome.unwrap_or_else(|failure| {
-        // `eprintln!` would panic on a closed pipe.
-        let line = escape(&failure.to_string());
-        _ = writeln!(io::stderr(), "elect: {line}");
-        ExitCode::FAILURE
-    })
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let outcome = runtime.map_err(Into::into).and_then(|it| it.block_on(run(arguments, misplaced)));
+    outcome.inspect_err(|error| complain(error)).unwrap_or(ExitCode::FAILURE)
 }
 
 fn parse() -> Result<(Arguments, Misplaced), clap::Error> {
@@ -48,48 +110,43 @@ fn parse() -> Result<(Arguments, Misplaced), clap::Error> {
     Ok((Arguments::from_arg_matches(&matches)?, Misplaced::find(&definition, &matches)))
 }
 
-async fn run(arguments: Arguments, misplaced: Misplaced) -> Result<ExitCode, Failure> {
-    let Arguments { role, url, namespace, json } = arguments;
-    let mut builder = Elector::builder();
-    if let Some(url) = url {
-        builder = builder.url(url);
-    }
-    if let Some(namespace) = namespace {
-        builder = builder.namespace(namespace);
-    }
-    let command = match role {
-        Role::Operator(command) => command,
-        #[cfg(unix)]
-        Role::Run(flags) => return Ok(run::main(*flags, builder, misplaced, json).await),
-        #[cfg(unix)]
-        Role::Watchdog(watchdog) => return watchdog.main().await,
+async fn run(arguments: Arguments, misplaced: Misplaced) -> CliResult {
+    let Arguments { command, url, namespace, json } = arguments;
+    let builder = url.into_iter().fold(Elector::builder(), Builder::url);
+    let builder = namespace.into_iter().fold(builder, Builder::namespace);
+    // `elect run` builds its own elector, which is named after the host.
+    let elector = async |builder: Builder| {
+        let elector = builder.node_name("elect").build();
+        misplaced.refuse(elector.as_ref().ok()).await?;
+        CliResult::Ok(elector?)
     };
-    let elector = builder.node_name("elect").build();
-    misplaced.refuse(elector.as_ref().ok()).await?;
-    let elector = &elector?;
-    let (order, target) = match command {
+    let (order, flags) = match command {
+        Command::Health(flags) => return jobs::health(&elector(builder).await?, flags, json).await,
+        Command::Serve(flags) => return serve::run(elector(builder).await?, flags).await,
         Command::List { prefix, overdue } => {
-            return output::print(
-                &list::run(elector, &prefix.unwrap_or_default(), overdue).await?,
-                json,
-            );
+            let prefix = prefix.unwrap_or_default();
+            return jobs::list(&elector(builder).await?, &prefix, overdue, json).await;
         }
-        Command::Show { key } => return output::print(&show::run(elector, &key).await?, json),
-        Command::Check => return output::print(&check::run(elector).await, json),
-        Command::Health(options) => {
-            return output::print(&health::run(elector, options).await?, json);
+        Command::Show { key } => return jobs::show(&elector(builder).await?, &key, json).await,
+        Command::Check => return check::run(&elector(builder).await?, json).await,
+        #[cfg(unix)]
+        Command::Run(flags) => {
+            // An error does not exit with 1 here, as that could be the command's own code.
+            let ended = run::main(&flags, builder, &misplaced, json).await;
+            return Ok(ended
+                .inspect_err(|error| complain(error))
+                .unwrap_or(run::ELECTION_FAILED.into()));
         }
-        Command::Serve(options) => return serve::run(elector, options).await,
-        Command::Pause(target) => (Order::Pause, target),
-        Command::Resume(target) => (Order::Resume, target),
-        Command::Trigger { target, tick: Some(tick), .. } => (Order::TriggerTick(tick), target),
-        Command::Trigger { target, missed: true, .. } => (Order::TriggerMissed, target),
-        Command::Trigger { target, .. } => (Order::Trigger, target),
-        Command::Dismiss(target) => (Order::Dismiss, target),
-        Command::Forget { target, force } => (Order::Forget { force }, target),
-        Command::Release(target) => (Order::Release, target),
+        #[cfg(unix)]
+        Command::Watchdog(flags) => return run::watchdog::main(flags).await,
+        Command::Pause(flags) => (Order::Pause, flags),
+        Command::Resume(flags) => (Order::Resume, flags),
+        Command::Trigger { flags, tick: Some(tick), .. } => (Order::TriggerTick(tick), flags),
+        Command::Trigger { flags, missed: true, .. } => (Order::TriggerMissed, flags),
+        Command::Trigger { flags, .. } => (Order::Trigger, flags),
+        Command::Dismiss(flags) => (Order::Dismiss, flags),
+        Command::Forget { flags, force } => (Order::Forget { force }, flags),
+        Command::Release(flags) => (Order::Release, flags),
     };
-    let (done, failure) = verbs::run(elector, &order, target).await?;
-    let code = output::print(&done, json)?;
-    failure.map_or(Ok(code), Err)
+    verbs::give(&elector(builder).await?, order, flags, json).await.map(|()| ExitCode::SUCCESS)
 }

@@ -8,7 +8,7 @@ use std::env;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgMatches, Command};
 
-use crate::elector::Elector;
+use crate::Elector;
 use crate::operator::words::escape;
 
 const VARIABLES: [&str; 2] = ["ELECT_NAMESPACE", "ELECT_NODE_NAME"];
@@ -23,8 +23,8 @@ impl Misplaced {
             let arguments = definition.find_subcommand(name).into_iter();
             for argument in arguments.flat_map(Command::get_arguments) {
                 let id = argument.get_id().as_str();
-                let is_anothers = argument.is_last_set() || argument.is_trailing_var_arg_set();
-                if id == "url" || is_anothers {
+                let is_for_the_child = argument.is_last_set() || argument.is_trailing_var_arg_set();
+                if id == "url" || is_for_the_child {
                     continue;
                 }
                 let place = argument.get_long().map_or("the key".into(), |it| format!("--{it}"));
@@ -37,9 +37,9 @@ impl Misplaced {
         Self(values)
     }
 
-    /// A job's key may look like a URL too, so a value that starts one is let through. They are
-    /// compared here, so that the value is sent nowhere.
-    pub async fn refuse(self, elector: Option<&Elector>) -> Result<(), String> {
+    /// A job's key may look like a URL too, so a value that some key starts with is let through.
+    /// All keys are fetched and compared here, so that the password is sent nowhere.
+    pub async fn refuse(&self, elector: Option<&Elector>) -> Result<(), String> {
         let jobs = match elector {
             Some(elector) if !self.0.is_empty() => elector.list().await.unwrap_or_default(),
             _ => Vec::new(),
@@ -74,7 +74,7 @@ fn refusal(place: &str) -> String {
     )
 }
 
-/// It does not parse the URL, as one that is malformed or in quotes has its password all the same.
+/// Does not parse `text`, as a URL that is malformed or in quotes still has its password.
 fn holds_password(text: &str) -> bool {
     let after_scheme = text.split_once("://").map(|(_, rest)| rest);
     let login = after_scheme.or(text.strip_prefix(':')).and_then(|rest| rest.rsplit_once('@'));

@@ -1,55 +1,47 @@
-//! An order, for one key or for all under a prefix.
+//! `elect pause` and the other orders, for one key or for all under a prefix.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::future::ready;
-use std::io;
 
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
 use futures_util::{StreamExt, stream};
-use serde::Serialize;
 
-use super::arguments::Target;
-use super::output::{Failure, Page, Report};
-use crate::elector::Elector;
-use crate::error::{Cause, Error};
+use super::output::{CliResult, Printout};
 use crate::operator::order::{Order, Receipt};
+use crate::{Cause, Elector, Error};
 
 /// Enough to hide a network's latency, and few enough that elections do not queue for long.
 const IN_FLIGHT: usize = 32;
 
-#[derive(Serialize)]
-#[serde(untagged)]
-pub(super) enum Done {
-    One(Receipt),
-    Each(Vec<Receipt>),
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct OrderFlags {
+    /// The job's key, as `list` prints it
+    key: Option<String>,
+    /// Every job whose key starts with this
+    // Not empty, so that an unset shell variable cannot reach every job.
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    prefix: Option<String>,
 }
 
-/// Under a prefix some jobs may fail. The others are still reported, as a trigger must not be repeated.
-pub(super) async fn run(
+pub(super) async fn give(
     elector: &Elector,
-    order: &Order,
-    target: Target,
-) -> Result<(Done, Option<Failure>), Failure> {
-    match target {
-        Target { key: Some(key), .. } => {
-            Ok((Done::One(order.give(elector, &elector.status(&key).await?).await?), None))
-        }
-        Target { prefix, .. } => apply_under(elector, order, &prefix.unwrap_or_default()).await,
+    order: Order,
+    to: OrderFlags,
+    json: bool,
+) -> CliResult<()> {
+    let OrderFlags { key, prefix } = to;
+    if let Some(key) = key {
+        let receipt = order.give(elector, &elector.status(&key).await?).await?;
+        return describe(std::slice::from_ref(&receipt)).print(json, &receipt);
     }
-}
-
-async fn apply_under(
-    elector: &Elector,
-    order: &Order,
-    prefix: &str,
-) -> Result<(Done, Option<Failure>), Failure> {
-    let jobs = elector.list_prefix(prefix).await?;
+    let (prefix, namespace) = (prefix.unwrap_or_default(), elector.namespace());
+    let jobs = elector.list_prefix(&prefix).await?;
     if jobs.is_empty() {
-        let namespace = elector.namespace();
-        return Err(format!(
-            "no key starts with `{prefix}` in the namespace `{namespace}`: `elect list` names the jobs"
-        )
-        .into());
+        let reason = format!("no key starts with `{prefix}` in the namespace `{namespace}`");
+        return Err(format!("{reason}: `elect list` names the jobs").into());
     }
     let store_works = Cell::new(true);
     let mut answers = stream::iter(&jobs)
@@ -68,27 +60,21 @@ async fn apply_under(
             }
         }
     }
+    // Even if some jobs failed, so that nobody triggers the others a second time.
+    describe(&receipts).print(json, &receipts)?;
+    let Some((key, error)) = first_failure else { return Ok(()) };
     let (total, failed) = (jobs.len(), jobs.len() - receipts.len() - expired);
-    let failure = first_failure.map(|(key, error)| {
-        format!("failed for {failed} of {total} jobs, starting with `{key}`: {error}").into()
-    });
-    Ok((Done::Each(receipts), failure))
+    Err(format!("failed for {failed} of {total} jobs, starting with `{key}`: {error}").into())
 }
 
 fn concerns_one_record(error: &Error) -> bool {
     !matches!(error, Error::Store { cause, .. } if !matches!(cause, Cause::Record | Cause::Permission))
 }
 
-impl Report for Done {
-    fn write(&self, page: &mut Page) -> io::Result<()> {
-        let receipts = match self {
-            Self::One(receipt) => std::slice::from_ref(receipt),
-            Self::Each(receipts) => receipts,
-        };
-        for line in receipts.iter().flat_map(|receipt| &receipt.lines) {
-            page.row(&[line])?;
-        }
-        let notes: BTreeSet<_> = receipts.iter().filter_map(|receipt| receipt.note).collect();
-        notes.into_iter().try_for_each(|note| page.row(&[note]))
-    }
+fn describe(receipts: &[Receipt]) -> Printout {
+    let lines = receipts.iter().flat_map(|receipt| &receipt.lines).map(String::as_str);
+    let notes: BTreeSet<_> = receipts.iter().filter_map(|receipt| receipt.note).collect();
+    let mut out = Printout::default();
+    lines.chain(notes).for_each(|line| out.row([line]));
+    out
 }

@@ -5,12 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::words::{count, local_time, relative, span};
-use crate::Ending;
-use crate::MissReason;
-use crate::elector::Elector;
-use crate::error::Error;
 use crate::record::time::system_time;
-use crate::status::{Health, JobState, RunRecord, Status};
+use crate::{Elector, Ending, Error, Health, JobState, MissReason, RunRecord, Status};
 
 pub(crate) enum Order {
     Pause,
@@ -35,7 +31,7 @@ pub(crate) struct Receipt {
     /// Sentences about this job.
     #[serde(skip)]
     pub lines: Vec<String>,
-    /// What follows from the order. It names no job, so it is said once for many.
+    /// What follows from the order, such as "A run in progress goes on." Said once for many jobs.
     #[serde(skip)]
     pub note: Option<&'static str>,
 }
@@ -50,16 +46,19 @@ enum Detail {
 }
 
 impl Order {
-    /// `job` was read just before. It chooses the words, and has the calendar for a typed time.
+    /// `job` is the status from just before the order, and so tells "paused" from "already paused".
     pub async fn give(&self, elector: &Elector, job: &Status) -> Result<Receipt, Error> {
+        let key = job.key();
         match self {
-            Self::Pause => pause(elector, job).await,
-            Self::Resume => resume(elector, job).await,
-            Self::Trigger => trigger(elector, job).await,
+            Self::Pause => elector.pause(key).await.map(|()| paused(key, job)),
+            Self::Resume => elector.resume(key).await.map(|()| resumed(key, job)),
+            Self::Trigger => elector.trigger(key).await.map(|()| triggered(key, job)),
             Self::TriggerTick(time) => trigger_tick(elector, job, time).await,
-            Self::TriggerMissed => trigger_missed(elector, job).await,
-            Self::Release => release(elector, job.key()).await,
-            Self::Dismiss => dismiss(elector, job).await,
+            Self::TriggerMissed => {
+                Ok(missed_triggered(key, job, elector.trigger_missed(key).await?))
+            }
+            Self::Release => release(elector, key).await,
+            Self::Dismiss => elector.dismiss(key).await.map(|()| dismissed(key, job)),
             Self::Forget { force } => forget(elector, job, *force).await,
         }
     }
@@ -68,6 +67,11 @@ impl Order {
 impl Receipt {
     fn new(key: &str, line: String) -> Self {
         Self { key: key.to_owned(), detail: None, lines: vec![line], note: None }
+    }
+
+    fn adding_if(mut self, applies: bool, line: impl Into<String>) -> Self {
+        self.lines.extend(applies.then(|| line.into()));
+        self
     }
 
     fn noting(self, note: &'static str) -> Self {
@@ -79,44 +83,35 @@ impl Receipt {
     }
 }
 
-async fn pause(elector: &Elector, job: &Status) -> Result<Receipt, Error> {
-    let key = job.key();
-    elector.pause(key).await?;
+fn paused(key: &str, job: &Status) -> Receipt {
     let line = match job.paused_since() {
-        Some(since) => format!("`{key}` was already paused, {}.", relative(since, job.as_of())),
+        Some(since) => format!("`{key}` was already paused, {}.", relative(job, since)),
         None => format!("Paused `{key}`."),
     };
-    let mut receipt = Receipt::new(key, line).noting("A run in progress goes on.");
     // A pause drops the trigger of an `always` job.
-    if job.is_triggered() && job.schedule() != Some("always") {
-        receipt.lines.push(format!("A trigger still waits, so `{key}` runs once more."));
-    }
-    Ok(receipt)
+    let trigger_waits = job.is_triggered() && job.schedule() != Some("always");
+    Receipt::new(key, line)
+        .adding_if(trigger_waits, format!("A trigger still waits, so `{key}` runs once more."))
+        .noting("A run in progress goes on.")
 }
 
-async fn resume(elector: &Elector, job: &Status) -> Result<Receipt, Error> {
-    let key = job.key();
-    elector.resume(key).await?;
+fn resumed(key: &str, job: &Status) -> Receipt {
     if !job.is_paused() {
-        let line = format!("`{key}` is not paused, so there is nothing to resume.");
-        return Ok(Receipt::new(key, line));
+        return Receipt::new(key, format!("`{key}` is not paused, so there is nothing to resume."));
     }
-    let receipt = Receipt::new(key, format!("Resumed `{key}`."));
-    Ok(receipt.noting(match job.backfill() {
+    Receipt::new(key, format!("Resumed `{key}`.")).noting(match job.backfill() {
         Some(_) => "Under `backfill`, the ticks that fell in the pause now run, oldest first.",
         None => "Ticks that fell in the pause are not made up.",
-    }))
+    })
 }
 
-async fn trigger(elector: &Elector, job: &Status) -> Result<Receipt, Error> {
-    let key = job.key();
-    elector.trigger(key).await?;
+fn triggered(key: &str, job: &Status) -> Receipt {
     let line = if job.is_triggered() {
         format!("`{key}` was already triggered, and two triggers make one run.")
     } else {
         format!("Triggered `{key}`.")
     };
-    Ok(Receipt::new(key, line).noting("The next call runs the job."))
+    Receipt::new(key, line).noting("The next call runs the job.")
 }
 
 async fn trigger_tick(elector: &Elector, job: &Status, time: &str) -> Result<Receipt, Error> {
@@ -138,52 +133,42 @@ async fn trigger_tick(elector: &Elector, job: &Status, time: &str) -> Result<Rec
     Ok(ticks_wait(job, line).with(Detail::TickMs(micros / 1000)))
 }
 
-async fn trigger_missed(elector: &Elector, job: &Status) -> Result<Receipt, Error> {
-    let key = job.key();
-    let ticks = elector.trigger_missed(key).await?;
-    let mut receipt = match ticks {
+fn missed_triggered(key: &str, job: &Status, ticks: usize) -> Receipt {
+    let receipt = match ticks {
         0 => Receipt::new(key, format!("`{key}` has no missed tick to trigger.")),
         _ => ticks_wait(job, format!("Triggered {} of `{key}`.", count(ticks, "missed tick"))),
     };
-    if job
-        .missed()
-        .iter()
-        .any(|ticks| ticks.is_dismissed() || ticks.reason() == MissReason::Unrecorded)
-    {
-        let line = "Ticks that were dismissed, or that may have run, are left out: trigger those one by one.";
-        receipt.lines.push(line.into());
-    }
-    Ok(receipt.with(Detail::Ticks(ticks)))
+    let skips_some =
+        job.missed().iter().any(|it| it.is_dismissed() || it.reason() == MissReason::Unrecorded);
+    let line =
+        "Ticks that were dismissed, or that may have run, are left out: trigger those one by one.";
+    receipt.adding_if(skips_some, line).with(Detail::Ticks(ticks))
 }
 
 fn ticks_wait(job: &Status, line: String) -> Receipt {
-    let mut receipt = Receipt::new(job.key(), line);
-    if job.is_paused() {
-        receipt
-            .lines
-            .push(format!("`{}` is paused, so ticks wait until it is resumed.", job.key()));
-    }
-    receipt.noting("Triggered ticks run oldest first, after any tick that is owed.")
+    let key = job.key();
+    Receipt::new(key, line)
+        .adding_if(
+            job.is_paused(),
+            format!("`{key}` is paused, so ticks wait until it is resumed."),
+        )
+        .noting("Triggered ticks run oldest first, after any tick that is owed.")
 }
 
-async fn dismiss(elector: &Elector, job: &Status) -> Result<Receipt, Error> {
-    let key = job.key();
-    elector.dismiss(key).await?;
+fn dismissed(key: &str, job: &Status) -> Receipt {
     let health = job.health(Health::DEFAULT_GRACE);
     let last_ending = job.runs().first().and_then(RunRecord::ending);
     let had_any = health == Health::Failing
         || last_ending.is_some_and(|ending| ending != Ending::Finished)
         || job.missed().iter().any(|ticks| !ticks.is_dismissed());
-    let mut receipt = if had_any {
+    let receipt = if had_any {
         Receipt::new(key, format!("Dismissed the failures and missed ticks of `{key}` so far."))
             .noting("They stay on show, and are no longer faults.")
     } else {
         Receipt::new(key, format!("`{key}` has no failure or missed tick to dismiss."))
     };
-    if matches!(health, Health::Late | Health::Ahead | Health::Conflicting) {
-        receipt.lines.push(format!("`{key}` is {health}, which cannot be dismissed."));
-    }
-    Ok(receipt)
+    let stays = matches!(health, Health::Late | Health::Ahead | Health::Conflicting);
+    receipt.adding_if(stays, format!("`{key}` is {health}, which cannot be dismissed."))
 }
 
 async fn forget(elector: &Elector, job: &Status, force: bool) -> Result<Receipt, Error> {
@@ -197,8 +182,8 @@ async fn forget(elector: &Elector, job: &Status, force: bool) -> Result<Receipt,
     } else {
         elector.forget(key).await?;
     }
-    let receipt = Receipt::new(key, format!("Forgot `{key}`."));
-    Ok(receipt.noting("A job that is still called starts afresh."))
+    Ok(Receipt::new(key, format!("Forgot `{key}`."))
+        .noting("A job that is still called starts afresh."))
 }
 
 async fn release(elector: &Elector, key: &str) -> Result<Receipt, Error> {

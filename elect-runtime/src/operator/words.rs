@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use crate::record::time::{micros, timestamp};
-use crate::status::{JobState, Status};
+use crate::{JobState, Status};
 
 /// Escapes what is not printable. Quotes and backslashes stay, so that a key can be copied.
 pub(crate) fn escape(text: &str) -> String {
@@ -37,18 +37,34 @@ pub(crate) fn span(length: Duration) -> String {
     exact.split(' ').take(2).collect::<Vec<_>>().join(" ")
 }
 
-/// Such as `3h 12m ago` or `in 5s`.
-pub(crate) fn relative(time: SystemTime, now: SystemTime) -> String {
-    let seconds = |length: Duration| span(Duration::from_secs(length.as_secs()));
-    match now.duration_since(time) {
-        Ok(age) => format!("{} ago", seconds(age)),
-        Err(ahead) => format!("in {}", seconds(ahead.duration())),
+/// Such as `3h 12m ago` or `in 5s`, as of when `job` was read.
+pub(crate) fn relative(job: &Status, time: SystemTime) -> String {
+    relative_with(job, time, |length| span(Duration::from_secs(length.as_secs())))
+}
+
+pub(crate) fn relative_with(
+    job: &Status,
+    time: SystemTime,
+    spell: fn(Duration) -> String,
+) -> String {
+    match job.as_of().duration_since(time) {
+        Ok(age) => format!("{} ago", spell(age)),
+        Err(ahead) => format!("in {}", spell(ahead.duration())),
     }
 }
 
 /// Such as `1 job` or `12 jobs`.
 pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub(crate) fn no_jobs(namespace: &str, prefix: &str) -> String {
+    format!("The namespace `{namespace}` has no jobs{}.", under(prefix))
+}
+
+/// Goes after "jobs", and is empty if the prefix is.
+pub(crate) fn under(prefix: &str) -> String {
+    if prefix.is_empty() { String::new() } else { format!(" under `{prefix}`") }
 }
 
 /// In the job's zone, such as `2026-03-04 02:30:00+01:00`, or in UTC if it has none.

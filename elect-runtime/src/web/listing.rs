@@ -5,68 +5,48 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 
 use super::address::Selection;
-use crate::status::{Health, Status};
+use crate::{Health, Status};
 
 pub(super) struct Listing {
+    /// The most urgent first.
     pub jobs: Vec<Status>,
-    /// The healths that any job has, the most urgent first.
-    pub groups: Vec<Group>,
-}
-
-pub(super) struct Group {
-    pub health: Health,
-    entries: Vec<Entry>,
-}
-
-struct Entry {
-    index: usize,
-    /// The key in lower case, and also with its placeholders' values as they were given.
-    searchable: String,
+    /// For each job, its health and the text that a filter looks in.
+    index: Vec<(Health, String)>,
+    /// How many jobs have each health that any has, in the order of `jobs`.
+    pub counts: Vec<(Health, usize)>,
 }
 
 impl Listing {
     pub fn new(jobs: Vec<Status>, grace: Duration) -> Self {
-        let mut groups: Vec<Group> = Vec::new();
-        for (index, job) in jobs.iter().enumerate() {
-            let (health, entry) = (job.health(grace), Entry::new(index, job.key()));
-            match groups.iter_mut().find(|group| group.health == health) {
-                Some(group) => group.entries.push(entry),
-                None => groups.push(Group { health, entries: vec![entry] }),
-            }
-        }
-        groups.sort_by_key(|group| place(group.health));
-        Self { jobs, groups }
+        let mut judged: Vec<_> = jobs.into_iter().map(|job| (job.health(grace), job)).collect();
+        judged.sort_by_cached_key(|(health, _)| place(*health));
+        let groups = judged.chunk_by(|a, b| a.0 == b.0);
+        let counts = groups.map(|group| (group[0].0, group.len())).collect();
+        let index = judged.iter().map(|(health, job)| (*health, searchable(job.key()))).collect();
+        Self { jobs: judged.into_iter().map(|(_, job)| job).collect(), index, counts }
     }
 
     pub fn faults(&self) -> usize {
-        self.groups.iter().filter(|group| group.health.is_fault()).map(Group::len).sum()
+        self.counts.iter().filter(|(health, _)| health.is_fault()).map(|(_, jobs)| jobs).sum()
     }
 
     /// The jobs on all pages of the selection.
     pub fn select(&self, selection: Selection<'_>) -> Vec<&Status> {
         let filter = selection.filter.to_lowercase();
-        let is_chosen = |group: &&Group| {
-            selection.health.is_empty() || selection.health == group.health.to_string()
-        };
-        (self.groups.iter().filter(is_chosen).flat_map(|group| &group.entries))
-            .filter(|entry| entry.searchable.contains(&filter))
-            .map(|entry| &self.jobs[entry.index])
+        let mut chosen: Vec<_> = self.counts.iter().map(|(health, _)| *health).collect();
+        chosen
+            .retain(|health| selection.health.is_empty() || selection.health == health.to_string());
+        (self.jobs.iter().zip(&self.index))
+            .filter(|(_, (health, key))| chosen.contains(health) && key.contains(&filter))
+            .map(|(job, _)| job)
             .collect()
     }
 }
 
-impl Group {
-    pub fn len(&self) -> usize {
-        self.entries.len()
-    }
-}
-
-impl Entry {
-    fn new(index: usize, key: &str) -> Self {
-        let decoded = percent_decode_str(key).decode_utf8_lossy();
-        let searchable = if decoded == key { key.into() } else { format!("{key}\n{decoded}") };
-        Self { index, searchable: searchable.to_lowercase() }
-    }
+/// The key in lower case, and also decoded, so that `a b` finds the key `sync:a%20b`.
+fn searchable(key: &str) -> String {
+    let decoded = percent_decode_str(key).decode_utf8_lossy();
+    if decoded == key { key.to_lowercase() } else { format!("{key}\n{decoded}").to_lowercase() }
 }
 
 fn place(health: Health) -> u8 {

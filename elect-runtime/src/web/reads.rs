@@ -10,16 +10,13 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use tokio::time::{Instant, sleep_until};
 
 use super::listing::Listing;
-use crate::elector::Elector;
-use crate::error::Error;
-use crate::lock;
-use crate::operator::verdict::look_up;
-use crate::status::Status;
+use crate::operator::look_up;
+use crate::{Elector, Error, Status, lock};
 
 const LIST_KEPT: Duration = Duration::from_secs(2);
-/// A list is kept this many times as long as it took, so reading is a small part of the store's time.
+/// A list that took 3 s to read is kept for 30 s, so the page uses little of the store's time.
 const REST_FACTOR: u32 = 10;
-/// A list that takes longer is not waited for, while the one before it is younger than `OLDEST`.
+/// If listing takes longer, a viewer gets the previous list, unless that is older than `OLDEST`.
 const WORTH_WAITING: Duration = Duration::from_millis(200);
 const OLDEST: Duration = Duration::from_secs(5 * 60);
 const JOB_KEPT: Duration = Duration::from_secs(1);
@@ -28,30 +25,24 @@ const BETWEEN_JOBS: Duration = Duration::from_millis(20);
 pub(super) struct Reads {
     elector: Elector,
     grace: Duration,
-    /// How many orders were given here. What was read before the latest is out of date.
+    /// How many orders were given here. Each one outdates all that was read before it.
     orders: AtomicU64,
     list: Mutex<Option<Arc<Read<Listing>>>>,
     list_turn: Arc<Turn<()>>,
-    jobs: Turn<Jobs>,
+    jobs: Turn<RecentJobs>,
 }
 
 pub(super) struct Read<T> {
     pub found: Result<T, Error>,
-    began: Instant,
+    pub began: Instant,
     took: Duration,
     orders: u64,
 }
 
 #[derive(Default)]
-struct Jobs {
+struct RecentJobs {
     recent: HashMap<String, Read<Status>>,
     last_began: Option<Instant>,
-}
-
-impl<T> Read<T> {
-    pub fn age(&self) -> Duration {
-        self.began.elapsed()
-    }
 }
 
 impl Reads {
@@ -77,10 +68,10 @@ impl Reads {
         }
     }
 
-    /// Gives the last list at once if a new one would be slow, and reads that for the next viewer.
+    /// If listing is slow, gives the last list at once, and reads a new one for the next viewer.
     pub async fn quick_list(self: &Arc<Self>) -> Arc<Read<Listing>> {
         let will_do = |list: &Arc<Read<Listing>>| {
-            list.found.is_ok() && list.took > WORTH_WAITING && list.age() < OLDEST
+            list.found.is_ok() && list.took > WORTH_WAITING && list.began.elapsed() < OLDEST
         };
         let last = lock(&self.list).clone().filter(will_do);
         let Some(last) = last else { return self.current_list().await };
@@ -115,7 +106,7 @@ impl Reads {
     }
 
     fn is_fresh<T>(&self, read: &Read<T>, kept: Duration) -> bool {
-        read.age() < read.took + kept && read.orders == self.orders.load(Ordering::SeqCst)
+        read.began.elapsed() < read.took + kept && read.orders == self.orders.load(Ordering::SeqCst)
     }
 
     /// In a task of its own, so that a viewer who gives up does not make the next one start over.
@@ -129,6 +120,7 @@ impl Reads {
                 Ok(listing.expect("sorting the jobs does not panic"))
             };
             let list = Arc::new(reads.read(sorted).await);
+            // Freeing a long list takes time, so the old one is dropped after both locks.
             let old = lock(&reads.list).replace(Arc::clone(&list));
             drop((turn, old));
             list

@@ -1,44 +1,73 @@
 //! Finds the answer to a request.
 
-use std::fmt::Write;
+use std::iter::once;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::ALLOW;
 use http::request::Parts;
-use http::{HeaderValue, Method, Response, StatusCode};
+use http::{Method, Request, StatusCode, header};
+use http_body::Body;
+use http_body_util::{BodyExt, Limited};
 use tokio::sync::Mutex;
+use tokio::time::timeout;
+use tower::BoxError;
 
 use super::address::{Address, Form};
 use super::reads::Reads;
-use super::view::{self, Notice, Setting, View};
-use super::{notice, orders, response};
-use crate::elector::Elector;
-use crate::error::Error;
+use super::response::{self, PageResponse};
+use super::view::{self, Notice, PageSettings, View, job, orders, overview};
+use crate::operator::health::{HealthQuery, HealthReport};
 use crate::operator::order::Order;
-use crate::operator::verdict::{Question, Verdict, look_up};
 use crate::operator::words::escape;
-use crate::status::{JobState, Status};
+use crate::operator::{known, look_up};
+use crate::{Elector, Error, RunRecord, Status};
 
+/// A key has up to 4,096 bytes, and a link may spell each as three.
+const MAX_QUERY_BYTES: usize = 16 * 1024;
+const MAX_BODY_BYTES: usize = 4 * 1024;
+const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MOST_FAULTS_AS_TEXT: usize = 100;
 
-pub(super) struct Site {
+pub(super) struct PageServer {
     pub elector: Elector,
-    pub grace: Duration,
-    pub allows_orders: bool,
+    pub settings: PageSettings,
     reads: Arc<Reads>,
     /// Orders go one at a time, so that they cannot crowd out the elector's own requests.
     order_turn: Mutex<()>,
 }
 
-impl Site {
+impl PageServer {
     pub fn new(elector: Elector, grace: Duration, allows_orders: bool) -> Self {
         let reads = Arc::new(Reads::new(elector.clone(), grace));
-        Self { elector, grace, allows_orders, reads, order_turn: Mutex::default() }
+        let settings = PageSettings { namespace: elector.namespace().into(), grace, allows_orders };
+        Self { elector, settings, reads, order_turn: Mutex::default() }
     }
 
-    pub async fn answer(&self, request: &Parts, body: &[u8]) -> Response<String> {
-        let query = Form::parse(request.uri.query().unwrap_or_default().as_bytes());
+    pub async fn answer(
+        self: Arc<Self>,
+        request: Request<impl Body<Error: Into<BoxError>>>,
+    ) -> PageResponse {
+        let (head, body) = request.into_parts();
+        timeout(TIME_LIMIT, self.route(&head, body)).await.unwrap_or_else(|_| {
+            let reason = "The store or the network is slow. If you gave an order, \
+                          look at the job before you give it again.";
+            self.problem(StatusCode::SERVICE_UNAVAILABLE, "That took too long", reason)
+        })
+    }
+
+    async fn route(&self, request: &Parts, body: impl Body<Error: Into<BoxError>>) -> PageResponse {
+        let query = request.uri.query().unwrap_or_default();
+        if query.len() > MAX_QUERY_BYTES {
+            let reason = "Its query may have 16 KiB.";
+            return self.problem(StatusCode::URI_TOO_LONG, "The address is too long", reason);
+        }
+        let body = Limited::new(body, MAX_BODY_BYTES).collect().await;
+        let Ok(form) = body.map(|body| Form::parse(&body.to_bytes())) else {
+            let (title, reason) =
+                ("The request cannot be read", "Its body was cut off, or has over 4 KiB.");
+            return self.problem(StatusCode::PAYLOAD_TOO_LARGE, title, reason);
+        };
+        let query = Form::parse(query.as_bytes());
         let only_reads = matches!(request.method, Method::GET | Method::HEAD);
         match (request.uri.path(), Address::of(&query)) {
             ("/health" | "/health/", _) if only_reads => self.health(&query).await,
@@ -46,19 +75,16 @@ impl Site {
                 self.page(address, request).await
             }
             ("/" | "", Address::Job(key)) if request.method == Method::POST => {
-                self.order(key, &Form::parse(body)).await
+                self.order(key, &form).await
             }
             ("/" | "" | "/health" | "/health/", _) => {
-                let (code, reason) = (
-                    StatusCode::METHOD_NOT_ALLOWED,
-                    "Give an order with a button on a job's page.",
-                );
-                let mut response = self.problem(code, "Nothing was changed", reason);
-                response.headers_mut().insert(ALLOW, HeaderValue::from_static("GET, HEAD, POST"));
-                response
+                let reason = "Give an order with a button on a job's page.";
+                let page =
+                    self.problem(StatusCode::METHOD_NOT_ALLOWED, "Nothing was changed", reason);
+                response::with_header(page, header::ALLOW, "GET, HEAD, POST")
             }
             (path, _) => {
-                // Links are only a query, so from here they must first climb to the page's path.
+                // A link is only a query, so from `/a/b` it needs `./../` to reach the page.
                 let root = format!("./{}", "../".repeat(path.matches('/').count().max(1) - 1));
                 let view = view::problem("There is no such page", "Check the address.");
                 self.render(StatusCode::NOT_FOUND, &View { root, ..view }, None)
@@ -66,77 +92,74 @@ impl Site {
         }
     }
 
-    pub fn problem(&self, code: StatusCode, title: &str, reason: &str) -> Response<String> {
+    pub fn problem(&self, code: StatusCode, title: &str, reason: &str) -> PageResponse {
         self.render(code, &view::problem(title, reason), None)
     }
 
-    async fn health(&self, query: &Form) -> Response<String> {
-        let grace = match query.get("grace").map_or(Ok(self.grace), humantime::parse_duration) {
-            Ok(grace) => grace,
+    async fn health(&self, query: &Form) -> PageResponse {
+        let grace = match query.get("grace").map(humantime::parse_duration).transpose() {
+            Ok(grace) => grace.unwrap_or(self.settings.grace),
             Err(error) => {
                 let reason = format!("`grace` is not a duration, such as 10m: {error}\n");
                 return response::text(StatusCode::BAD_REQUEST, reason);
             }
         };
         let keys = query.all("key").map(str::to_owned).collect();
-        let question = Question { keys, prefix: query.get("prefix").map(str::to_owned), grace };
-        let verdict = match &self.reads.current_list().await.found {
+        let question = HealthQuery { keys, prefix: query.get("prefix").map(str::to_owned), grace };
+        let report = match &self.reads.current_list().await.found {
             Ok(list) => question.answer(&list.jobs, self.elector.namespace(), MOST_FAULTS_AS_TEXT),
-            Err(error) => Verdict::unreachable(error),
+            Err(error) => HealthReport::unreachable(error),
         };
-        let mut body = escape(&verdict.summary) + "\n";
-        for fault in &verdict.faults {
-            let key = fault.key.as_deref().unwrap_or("-");
-            _ = writeln!(body, "{}  {}  {}", fault.health, escape(key), escape(&fault.diagnosis));
-        }
-        let code = if verdict.healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+        let faults = report.faults.iter().map(|fault| fault.cells().map(escape).join("  "));
+        let body: String =
+            once(escape(&report.summary)).chain(faults).map(|line| line + "\n").collect();
+        let code = if report.healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
         response::text(code, body)
     }
 
-    async fn page(&self, address: Address<'_>, request: &Parts) -> Response<String> {
+    async fn page(&self, address: Address<'_>, request: &Parts) -> PageResponse {
         let (code, view) = match self.view(address).await {
             Ok(view) => (StatusCode::OK, view),
             Err(error) => (code_of(&error), view::failure(&error, address)),
         };
-        let Some(words) = notice::find(&request.headers) else {
-            return self.render(code, &view, None);
-        };
-        let mut response = self.render(code, &view, Some(Notice::Done(words)));
-        notice::clear(&mut response);
-        response
+        let notice = response::find_notice(&request.headers).map(Notice::Done);
+        let page = self.render(code, &view, notice.as_ref());
+        if notice.is_some() { response::with_notice(page, "", 0) } else { page }
     }
 
     async fn view(&self, address: Address<'_>) -> Result<View, Error> {
-        let setting = self.setting();
-        Ok(match address {
+        let settings = &self.settings;
+        let (key, order) = match address {
             Address::Overview(selection) => {
                 let read = self.reads.quick_list().await;
                 let list = read.found.as_ref().map_err(Clone::clone)?;
-                view::overview(setting, list, read.age(), selection)
+                return Ok(overview::page(settings, list, read.began.elapsed(), selection));
             }
-            Address::Job(key) => view::job(setting, &self.known(self.reads.job(key).await?)?),
-            Address::Confirm { key, order } => {
-                let job = self.known(self.reads.job(key).await?)?;
-                view::confirm(setting, &job, order).unwrap_or_else(|| view::job(setting, &job))
-            }
-        })
+            Address::Job(key) => (key, None),
+            Address::Confirm { key, order } => (key, Some(order)),
+        };
+        let job = known(&self.elector, self.reads.job(key).await?)?;
+        let question = order.and_then(|order| orders::confirm(settings, &job, order));
+        Ok(question.unwrap_or_else(|| job::page(settings, &job)))
     }
 
-    async fn order(&self, key: &str, form: &Form) -> Response<String> {
-        if !self.allows_orders {
+    async fn order(&self, key: &str, form: &Form) -> PageResponse {
+        if !self.settings.allows_orders {
             let reason = "This page only reads. Give the order with the `elect` command.";
             return self.problem(StatusCode::FORBIDDEN, "Orders are off", reason);
         }
         let _turn = self.order_turn.lock().await;
-        let job = match look_up(&self.elector, key).await.and_then(|job| self.known(job)) {
+        let found = look_up(&self.elector, key).await;
+        let job = match found.and_then(|job| known(&self.elector, job)) {
             Ok(job) => job,
             Err(error) => {
                 let view = view::failure(&error, Address::Job(key));
-                return self.render(code_of(&error), &view, Some(Notice::Refused(String::new())));
+                return self.render(code_of(&error), &view, Some(&Notice::Refused(String::new())));
             }
         };
-        let stay = |code, notice| self.render(code, &view::job(self.setting(), &job), Some(notice));
-        let order = match orders::read(form, &job) {
+        let stay =
+            |code, notice| self.render(code, &job::page(&self.settings, &job), Some(&notice));
+        let order = match order_in(form, &job) {
             Ok(order) => order,
             Err(reason) => return stay(StatusCode::CONFLICT, Notice::Refused(reason.into())),
         };
@@ -145,12 +168,9 @@ impl Site {
         match given {
             Ok(receipt) => {
                 let is_gone = matches!(order, Order::Forget { .. });
-                let mut response =
-                    response::redirect(if is_gone { Address::home() } else { Address::Job(key) });
-                let words: Vec<_> =
-                    receipt.lines.iter().map(String::as_str).chain(receipt.note).collect();
-                notice::leave(&mut response, &words.join(" "));
-                response
+                let next = if is_gone { Address::home() } else { Address::Job(key) };
+                let words = receipt.lines.iter().map(String::as_str).chain(receipt.note);
+                response::redirect(next, words.collect::<Vec<_>>().join(" "))
             }
             Err(error @ Error::Store { .. }) => {
                 stay(code_of(&error), Notice::InDoubt(error.to_string()))
@@ -159,21 +179,31 @@ impl Site {
         }
     }
 
-    fn known(&self, job: Status) -> Result<Status, Error> {
-        if job.state() == JobState::Unknown {
-            return Err(Error::unknown_job(job.key(), self.elector.namespace()));
+    fn render(&self, code: StatusCode, view: &View, notice: Option<&Notice>) -> PageResponse {
+        response::html(code, |nonce| view.document(&self.settings, notice, nonce))
+    }
+}
+
+/// The order that a form gives. Fails with what to tell the viewer.
+fn order_in(form: &Form, job: &Status) -> Result<Order, &'static str> {
+    Ok(match form.get("order").unwrap_or_default() {
+        "pause" => Order::Pause,
+        "resume" => Order::Resume,
+        "trigger" => Order::Trigger,
+        "trigger-tick" => Order::TriggerTick(form.get("tick").unwrap_or_default().to_owned()),
+        "trigger-missed" => Order::TriggerMissed,
+        "dismiss" => Order::Dismiss,
+        "forget" => Order::Forget { force: form.get("force").is_some() },
+        "release" => {
+            // The question may have stood on the screen for long.
+            let meant = form.get("fence").and_then(|fence| fence.parse().ok());
+            if meant != job.runs().first().map(RunRecord::fence) {
+                return Err("Another run has started since you were asked, so it was left alone.");
+            }
+            Order::Release
         }
-        Ok(job)
-    }
-
-    fn setting(&self) -> Setting<'_> {
-        let (grace, allows_orders) = (self.grace, self.allows_orders);
-        Setting { namespace: self.elector.namespace(), grace, allows_orders }
-    }
-
-    fn render(&self, code: StatusCode, view: &View, notice: Option<Notice>) -> Response<String> {
-        response::html(code, |nonce| view.document(self.setting(), notice, nonce))
-    }
+        _ => return Err("The page knows no such order."),
+    })
 }
 
 fn code_of(error: &Error) -> StatusCode {

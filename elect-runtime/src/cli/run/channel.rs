@@ -38,17 +38,16 @@ pub(super) struct Deadline {
 
 /// From `elect` to the watchdog. The first deadline starts the command.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Order {
+pub(super) enum ToWatchdog {
     RunUntil(Deadline),
     Signal(i32),
 }
 
 /// From the watchdog to `elect`.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Event {
-    Started {
-        group: i32,
-    },
+pub(super) enum FromWatchdog {
+    /// The command has started, in the process group with this id.
+    Started(i32),
     /// The command has ended, and so has the rest of its group.
     Ended(Exit),
 }

@@ -1,13 +1,12 @@
 //! How a command can end, and the exit code for each way. The codes are those of `timeout(1)`.
 
 use std::ffi::OsStr;
-use std::io;
 
 use nix::sys::signal::Signal;
 use serde::{Deserialize, Serialize};
 
 pub(super) const TIMED_OUT: u8 = 124;
-pub(super) const ELECTION_FAILED: u8 = 125;
+pub(in crate::cli) const ELECTION_FAILED: u8 = 125;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Exit {
@@ -21,13 +20,6 @@ pub(super) enum Exit {
 }
 
 impl Exit {
-    pub fn not_started(error: &io::Error) -> Self {
-        match error.kind() {
-            io::ErrorKind::NotFound => Self::NotFound,
-            _ => Self::CannotRun(error.to_string()),
-        }
-    }
-
     pub fn code(&self) -> u8 {
         match self {
             Self::Code(code) => u8::try_from(*code).unwrap_or(u8::MAX),

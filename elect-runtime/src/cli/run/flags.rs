@@ -6,16 +6,12 @@ use std::time::Duration;
 use clap::Args;
 use elect_grammar::{Name, duration};
 
-use crate::elector::Builder;
-use crate::job::Job;
-
-/// The method of `Job` for an option that is a duration.
-type SetLength = fn(Job, Duration) -> Job;
+use crate::{Builder, Job};
 
 #[derive(Args)]
 #[command(after_help = include_str!("help.txt"))]
 #[expect(clippy::struct_excessive_bools, reason = "each is the flag of its name")]
-pub(in crate::cli) struct Flags {
+pub(in crate::cli) struct RunFlags {
     /// Names the job. Hosts that give the same key share it
     #[arg(long)]
     key: String,
@@ -97,7 +93,7 @@ const DUE: &str = "When the job is due [default: at every call, unless it starte
 const FAILURES: &str = "Failures";
 const HOST: &str = "Which host [default: the first to call]";
 
-impl Flags {
+impl RunFlags {
     pub(super) fn program(&self) -> &OsStr {
         &self.command[0]
     }
@@ -116,8 +112,8 @@ impl Flags {
         let ttl = ttl.transpose()?.unwrap_or(elect_grammar::DEFAULT_TTL);
         let mut job = Job::new(key).ttl(ttl);
 
-        let lengths: [(_, _, SetLength); 8] = [
-            (Name::Timeout, &self.timeout, Job::timeout),
+        for (name, text, set) in [
+            (Name::Timeout, &self.timeout, Job::timeout as fn(Job, Duration) -> Job),
             (Name::CatchUp, &self.catch_up, Job::catch_up),
             (Name::Backfill, &self.backfill, Job::backfill),
             (Name::Spread, &self.spread, Job::spread),
@@ -125,8 +121,7 @@ impl Flags {
             (Name::Backoff, &self.backoff, Job::backoff),
             (Name::RetryFor, &self.retry_for, Job::retry_for),
             (Name::Vote, &self.vote, Job::vote),
-        ];
-        for (name, text, set) in lengths {
+        ] {
             if let Some(text) = text {
                 job = set(job, duration::from_flag(name, text)?);
             }

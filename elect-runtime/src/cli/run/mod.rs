@@ -1,34 +1,27 @@
 //! `elect run`: a command as the body of a job.
 //!
 //! `elect` holds the lease, and starts a second process, the watchdog, which starts the command.
-//! Either one kills the command's process group if the other dies, and the watchdog does so when
-//! it hears of no renewal in time.
+//! If either process dies, the other kills the command's process group. The watchdog also kills
+//! the group if `elect` reports no renewal before the lease runs out.
 
 mod channel;
 mod exit;
 mod flags;
-mod group;
 mod signals;
 mod supervised;
 mod terminal;
-mod watchdog;
+pub(super) mod watchdog;
 
-use std::io::{self, Write};
-use std::process::ExitCode;
 use std::time::Duration;
 
-use self::exit::{ELECTION_FAILED, Exit, TIMED_OUT};
-pub(super) use self::flags::Flags;
+pub(super) use self::exit::ELECTION_FAILED;
+use self::exit::{Exit, TIMED_OUT};
+pub(super) use self::flags::RunFlags;
 use self::signals::Signals;
 use self::supervised::Supervised;
-pub(super) use self::watchdog::Watchdog;
-use super::output::Failure;
+use super::output::{CliResult, complain};
 use super::passwords::Misplaced;
-use crate::call::run::current;
-use crate::elector::Builder;
-use crate::error::Error;
-use crate::operator::words::escape;
-use crate::outcome::Outcome;
+use crate::{Builder, Error, Outcome, current};
 
 /// Why a call did not end in a success or a skip.
 enum Unsuccessful {
@@ -44,24 +37,11 @@ impl From<Error> for Unsuccessful {
 }
 
 pub(super) async fn main(
-    flags: Flags,
+    flags: &RunFlags,
     builder: Builder,
-    misplaced: Misplaced,
+    misplaced: &Misplaced,
     json: bool,
-) -> ExitCode {
-    let code = elect(&flags, builder, misplaced, json).await.unwrap_or_else(|failure| {
-        complain(&failure.to_string());
-        ELECTION_FAILED
-    });
-    ExitCode::from(code)
-}
-
-async fn elect(
-    flags: &Flags,
-    builder: Builder,
-    misplaced: Misplaced,
-    json: bool,
-) -> Result<u8, Failure> {
+) -> CliResult {
     let elector = flags.configure(builder).build();
     misplaced.refuse(elector.as_ref().ok()).await?;
     if json {
@@ -90,10 +70,10 @@ async fn elect(
     };
     // Waits for a release that has not got through yet.
     elector.shutdown(Duration::ZERO).await;
-    Ok(code)
+    Ok(code.into())
 }
 
-async fn body(flags: &Flags, ttl: Duration, signals: &Signals) -> Result<(), Unsuccessful> {
+async fn body(flags: &RunFlags, ttl: Duration, signals: &Signals) -> Result<(), Unsuccessful> {
     let run = current().expect("a body has a run");
     let arrivals = signals.subscribe();
     if let Some(signal) = signals.stopped_by() {
@@ -111,7 +91,7 @@ async fn body(flags: &Flags, ttl: Duration, signals: &Signals) -> Result<(), Uns
     Err(Unsuccessful::Command(exit))
 }
 
-fn exit_code(result: Result<Outcome<()>, Unsuccessful>, flags: &Flags, signals: &Signals) -> u8 {
+fn exit_code(result: Result<Outcome<()>, Unsuccessful>, flags: &RunFlags, signals: &Signals) -> u8 {
     let interrupted = signals.stopped_by().map(|signal| Exit::Signal(signal).code());
     match result {
         Ok(Outcome::Ran(())) => 0,
@@ -122,16 +102,11 @@ fn exit_code(result: Result<Outcome<()>, Unsuccessful>, flags: &Flags, signals: 
         }
         Err(Unsuccessful::Election(_)) => ELECTION_FAILED,
         Err(Unsuccessful::Command(exit)) => {
-            // A command that ran has had its own say.
+            // A command that ran has printed its own errors.
             if !matches!(exit, Exit::Code(_) | Exit::Signal(_)) {
-                complain(&exit.describe(flags.program()));
+                complain(exit.describe(flags.program()));
             }
             exit.code()
         }
     }
-}
-
-fn complain(line: &str) {
-    // `eprintln!` would panic on a closed pipe.
-    _ = writeln!(io::stderr(), "elect: {}", escape(line));
 }

@@ -10,8 +10,6 @@ const STOPPING: [SignalKind; 4] =
     [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()];
 const OTHERS: [SignalKind; 2] = [SignalKind::user_defined1(), SignalKind::user_defined2()];
 
-pub(super) type Arrivals = broadcast::Receiver<i32>;
-
 #[derive(Clone)]
 pub(super) struct Signals {
     arrivals: broadcast::Sender<i32>,
@@ -42,7 +40,7 @@ impl Signals {
         Ok(signals)
     }
 
-    pub fn subscribe(&self) -> Arrivals {
+    pub fn subscribe(&self) -> broadcast::Receiver<i32> {
         self.arrivals.subscribe()
     }
 
@@ -55,7 +53,7 @@ impl Signals {
     }
 }
 
-/// A bit for each signal that is to stay ignored, as under `nohup`. Only Linux tells safe code.
+/// A bit for each signal that is to stay ignored, as under `nohup`. `None` where there is no `/proc`.
 fn ignored_at_start() -> Option<u64> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;

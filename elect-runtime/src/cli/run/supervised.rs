@@ -8,17 +8,16 @@ use std::time::Duration;
 use std::{io, thread};
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::sync::broadcast::Receiver;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
-use super::channel::{Channel, Deadline, Event, Moment, Order, now};
+use super::channel::{Channel, Deadline, FromWatchdog, Moment, ToWatchdog, now};
 use super::exit::Exit;
-use super::group::{DYING, LOOK_EVERY, MOST_GRACE};
-use super::signals::Arrivals;
-use super::watchdog::Watchdog;
-use crate::call::run::Run;
+use super::watchdog::{self, DYING, LOOK_EVERY, MOST_GRACE};
+use crate::Run;
 use crate::record::time::timestamp;
 
-/// The watchdog hears of a renewal at most this small a part of `ttl` late.
+/// With a `ttl` of 30 s, the watchdog hears of a renewal within 1 s.
 const REPORTS_PER_TTL: u32 = 30;
 /// The last tenth of `ttl` before a lease is lost is for the command to stop by itself.
 const GRACES_PER_TTL: u32 = 10;
@@ -39,9 +38,9 @@ impl<'a> Supervised<'a> {
     pub fn start(command: &[OsString], run: &'a Run, ttl: Duration) -> io::Result<Self> {
         let (channel, other_end) = Channel::open()?;
         let mut watchdog = Command::new(own_program()?);
-        // In its own group, what stops or kills the group of `elect` does not reach it.
+        // A group of its own keeps the watchdog running when Ctrl-Z or a kill hits `elect`'s group.
         watchdog.arg0("elect").process_group(0).stdin(other_end);
-        watchdog.args([Watchdog::NAME, "--"]).args(command);
+        watchdog.args([watchdog::NAME, "--"]).args(command);
         watchdog
             .env("ELECT_KEY", run.key())
             .env("ELECT_FENCE", run.fence().to_string())
@@ -52,21 +51,21 @@ impl<'a> Supervised<'a> {
         Ok(Self { run, ttl, watchdog, channel, deadline: Deadline::default(), group: None })
     }
 
-    pub async fn wait(mut self, mut signals: Arrivals) -> io::Result<Exit> {
+    pub async fn wait(mut self, mut signals: Receiver<i32>) -> io::Result<Exit> {
         self.report_deadline().await;
         let mut reports = interval(self.ttl / REPORTS_PER_TTL);
         reports.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
                 event = self.channel.receive() => match event {
-                    Some(Event::Started { group }) => self.group = Pid::from_raw(group),
-                    Some(Event::Ended(exit)) => {
+                    Some(FromWatchdog::Started(group)) => self.group = Pid::from_raw(group),
+                    Some(FromWatchdog::Ended(exit)) => {
                         self.group = None;
                         return Ok(exit);
                     }
                     None => return Err(io::Error::other("that process has ended")),
                 },
-                Ok(signal) = signals.recv() => self.channel.send(&Order::Signal(signal)).await,
+                Ok(signal) = signals.recv() => self.channel.send(&ToWatchdog::Signal(signal)).await,
                 _ = reports.tick() => self.report_deadline().await,
             }
         }
@@ -78,7 +77,7 @@ impl<'a> Supervised<'a> {
         let kill = before + self.run.lease_left(Instant::now()).unwrap_or_default();
         let grace = (self.ttl / GRACES_PER_TTL).min(MOST_GRACE);
         self.deadline = Deadline { terminate: kill.saturating_sub(grace), kill };
-        self.channel.send(&Order::RunUntil(self.deadline)).await;
+        self.channel.send(&ToWatchdog::RunUntil(self.deadline)).await;
     }
 
     fn wait_for_watchdog(&mut self, until: Moment) -> Option<ExitStatus> {

@@ -14,7 +14,8 @@ pub(super) struct Terminal {
     /// The controlling terminal, and the process group of `elect`.
     owned: Option<(File, Pid)>,
     command: Pid,
-    is_wanted: bool,
+    /// Whether the command is stopped until `elect` is in the foreground.
+    pub is_wanted: bool,
 }
 
 impl Terminal {
@@ -23,12 +24,7 @@ impl Terminal {
         Self { owned: File::open("/dev/tty").ok().zip(owner), command, is_wanted: false }
     }
 
-    /// Whether the command is stopped until `elect` is in the foreground.
-    pub fn is_wanted(&self) -> bool {
-        self.is_wanted
-    }
-
-    /// Takes in that the command has stopped or ended.
+    /// Called when the command has stopped or ended.
     pub fn notice(&mut self, status: WaitStatus) {
         let Some((terminal, owner)) = &self.owned else { return };
         let is_lent = tcgetpgrp(terminal) == Ok(self.command);

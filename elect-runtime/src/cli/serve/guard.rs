@@ -7,18 +7,18 @@ use std::path::Path;
 use headers::authorization::{Authorization, Basic};
 use headers::{HeaderMapExt, Host};
 use http::header::WWW_AUTHENTICATE;
-use http::{HeaderMap, HeaderValue, Response, StatusCode, Uri};
+use http::{HeaderMap, Response, StatusCode, Uri};
 use subtle::ConstantTimeEq;
 
-use crate::web::response::text;
+use crate::web::response::{text, with_header};
 
-pub(super) struct Guard {
+pub(super) struct Doorkeeper {
     /// In lower case.
     names: Vec<String>,
     password: Option<String>,
 }
 
-impl Guard {
+impl Doorkeeper {
     pub fn new(names: impl Iterator<Item = String>, password: Option<String>) -> Self {
         let machine = gethostname::gethostname().to_string_lossy().to_lowercase();
         Self { names: names.chain(["localhost".into(), machine]).collect(), password }
@@ -28,7 +28,7 @@ impl Guard {
     pub fn refusal(&self, headers: &HeaderMap, own_address: IpAddr) -> Option<Response<String>> {
         if !headers.typed_get::<Host>().is_some_and(|host| self.is_own(&host, own_address)) {
             let advice = "This server does not answer to that host name: add it with --host.\n";
-            return Some(text(StatusCode::MISDIRECTED_REQUEST, advice.into()));
+            return Some(text(StatusCode::MISDIRECTED_REQUEST, advice));
         }
         let password = self.password.as_ref()?.as_bytes();
         let login = headers.typed_get::<Authorization<Basic>>();
@@ -36,13 +36,11 @@ impl Guard {
             return None;
         }
         let advice = "Log in with any user name, and the password in the server's file.\n";
-        let mut response = text(StatusCode::UNAUTHORIZED, advice.into());
-        let challenge = HeaderValue::from_static(r#"Basic realm="elect", charset="UTF-8""#);
-        response.headers_mut().insert(WWW_AUTHENTICATE, challenge);
-        Some(response)
+        let challenge = r#"Basic realm="elect", charset="UTF-8""#;
+        Some(with_header(text(StatusCode::UNAUTHORIZED, advice), WWW_AUTHENTICATE, challenge))
     }
 
-    /// Any site can point a name of its own at this address, and a browser would then let it read
+    /// If evil.example made its name resolve to this address, a browser would let that site read
     /// the page. The port is not compared, as a tunnel changes it.
     fn is_own(&self, host: &Host, own_address: IpAddr) -> bool {
         let name = normal(host.hostname());
@@ -101,7 +99,7 @@ mod tests {
 
     #[test]
     fn the_address_that_was_connected_to_is_its_own_and_no_other() {
-        let guard = Guard::new(std::iter::empty(), None);
+        let guard = Doorkeeper::new(std::iter::empty(), None);
         let is_own = |host: &'static str| {
             let host = http::uri::Authority::from_static(host).into();
             guard.is_own(&host, "::ffff:192.0.2.1".parse().unwrap())

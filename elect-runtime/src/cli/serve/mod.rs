@@ -2,7 +2,7 @@
 
 mod guard;
 
-use std::convert::Infallible;
+use std::future::ready;
 use std::io::{self, Write};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::Args;
+use futures_util::FutureExt;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -19,21 +20,21 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tower::Service;
 
-use self::guard::Guard;
-use super::health::Grace;
-use super::output::Failure;
-use crate::elector::Elector;
+use self::guard::Doorkeeper;
+use super::jobs::Grace;
+use super::output::CliResult;
+use crate::Elector;
 use crate::scheduler::signal::stop_signal;
 use crate::web::StatusPage;
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
 const HEAD_TIME: Duration = Duration::from_secs(10);
-/// Longer than the page takes to give up on a request, so this only ends a client that does not read.
+/// Longer than the page's own time limit, so this only cuts off a client that stops reading.
 const CONNECTION_TIME: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
-pub(super) struct Options {
+pub(super) struct ServeFlags {
     /// A port, or an address and a port. Any but loopback needs --password-file or --no-login
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:8642")]
     listen: String,
@@ -54,35 +55,29 @@ pub(super) struct Options {
 }
 
 /// Serves until SIGTERM or Ctrl-C. A store that is down is something to show, and no reason to stop.
-pub(super) async fn run(elector: &Elector, options: Options) -> Result<ExitCode, Failure> {
-    let (name, address) = resolve(&options.listen)?;
-    let password = options.password_file.as_deref().map(guard::read_password).transpose()?;
-    guard::check_exposure(address, password.is_some() || options.no_login)?;
-    let guard = Arc::new(Guard::new(options.hosts.into_iter().chain([name]), password));
-    let mut page = StatusPage::new(elector.clone()).grace(options.grace.or_default());
-    if options.allow_orders {
+pub(super) async fn run(elector: Elector, flags: ServeFlags) -> CliResult {
+    let (name, address) = resolve(&flags.listen)?;
+    let password = flags.password_file.as_deref().map(guard::read_password).transpose()?;
+    guard::check_exposure(address, password.is_some() || flags.no_login)?;
+    let guard = Arc::new(Doorkeeper::new(flags.hosts.into_iter().chain([name]), password));
+    let mut page = StatusPage::new(elector).grace(flags.grace.or_default());
+    if flags.allow_orders {
         page = page.allow_orders();
     }
 
     let listener = TcpListener::bind(address).await;
     let listener = listener.map_err(|error| format!("cannot listen on {address}: {error}"))?;
-    // As the first process of a container, it would otherwise ignore the signals.
+    // The first process of a container ignores SIGTERM unless it listens for it.
     let stop = stop_signal()?;
     _ = writeln!(io::stdout(), "The status page is at http://{}/", listener.local_addr()?);
-    tokio::select! {
-        () = stop => Ok(ExitCode::SUCCESS),
-        Err(failure) = accept(listener, guard, page) => Err(failure),
-    }
+    tokio::spawn(accept(listener, guard, page));
+    stop.await;
+    Ok(ExitCode::SUCCESS)
 }
 
-async fn accept(
-    listener: TcpListener,
-    guard: Arc<Guard>,
-    page: StatusPage,
-) -> Result<Infallible, Failure> {
+async fn accept(listener: TcpListener, guard: Arc<Doorkeeper>, page: StatusPage) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    loop {
-        let place = Arc::clone(&places).acquire_owned().await?;
+    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             // Such as too many open files, which passes.
             sleep(Duration::from_millis(100)).await;
@@ -97,17 +92,11 @@ async fn accept(
 }
 
 /// Answers one request. A connection that fails is the client's to report.
-async fn answer(stream: TcpStream, guard: Arc<Guard>, page: StatusPage) {
+async fn answer(stream: TcpStream, guard: Arc<Doorkeeper>, page: StatusPage) {
     let Ok(own_address) = stream.local_addr() else { return };
-    let service = service_fn(|request| {
-        let (refusal, mut page) =
-            (guard.refusal(request.headers(), own_address.ip()), page.clone());
-        async move {
-            match refusal {
-                Some(response) => Ok(response),
-                None => page.call(request).await,
-            }
-        }
+    let service = service_fn(|request| match guard.refusal(request.headers(), own_address.ip()) {
+        Some(response) => ready(Ok(response)).left_future(),
+        None => page.clone().call(request).right_future(),
     });
     _ = http1::Builder::new()
         .timer(TokioTimer::new())

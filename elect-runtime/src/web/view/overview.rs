@@ -4,29 +4,29 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::icons::{Icon, Tone, badge};
-use super::layout::{Setting, View, banner};
+use super::icons::{Icon, Tone, look_of};
 use super::runs::ending;
 use super::text::{ago, lasting, plain, schedule_in_words, sentence};
+use super::{PageSettings, View, banner};
 use crate::operator::words::{count, span};
 use crate::record::time::timestamp;
-use crate::status::{Health, Status};
 use crate::web::address::{Address, Selection};
 use crate::web::listing::Listing;
+use crate::{Health, Status};
 
 const PAGE: usize = 50;
 
-pub(in crate::web) fn overview(
-    setting: Setting<'_>,
+pub(in crate::web) fn page(
+    settings: &PageSettings,
     list: &Listing,
     age: Duration,
     selection: Selection<'_>,
 ) -> View {
     let (tone, icon, title) = match (list.jobs.len(), list.faults()) {
-        (0, _) => (Tone::Bad, Icon::Question, "There are no jobs".to_owned()),
-        (_, 0) => (Tone::Good, Icon::Check, "All is well".to_owned()),
-        (_, 1) => (Tone::Bad, Icon::Alert, "1 job needs attention".to_owned()),
-        (_, faults) => (Tone::Bad, Icon::Alert, format!("{faults} jobs need attention")),
+        (0, _) => (Tone::BAD, Icon::QUESTION, "There are no jobs".to_owned()),
+        (_, 0) => (Tone::GOOD, Icon::CHECK, "All is well".to_owned()),
+        (_, 1) => (Tone::BAD, Icon::ALERT, "1 job needs attention".to_owned()),
+        (_, faults) => (Tone::BAD, Icon::ALERT, format!("{faults} jobs need attention")),
     };
     let readable = list.jobs.iter().find(|job| job.error().is_none());
     let content = html! {
@@ -39,37 +39,31 @@ pub(in crate::web) fn overview(
     let body = html! {
         (banner(tone, icon, &content))
         @if list.jobs.is_empty() {
-            (no_jobs(setting))
+            div.card.empty {
+                h2 { "Nothing in the namespace " code { (plain(&settings.namespace)) } }
+                p { "A job shows here from its first call. If your nodes are running, check that this page has their "
+                    code { "ELECT_URL" } " and " code { "ELECT_NAMESPACE" } "." }
+            }
         } @else {
             div.controls { (counts(list, selection)) (filter(selection)) }
-            section #jobs data-live aria-label="Jobs" { (jobs(setting, list, selection)) }
+            section #jobs data-live aria-label="Jobs" { (jobs(settings, list, selection)) }
         }
     };
     View::new(title, tone, body).refreshed_from(Address::Overview(selection))
 }
 
-fn no_jobs(setting: Setting<'_>) -> Markup {
-    html! {
-        div.card.empty {
-            h2 { "Nothing in the namespace " code { (plain(setting.namespace)) } }
-            p { "A job shows here from its first call. If your nodes are running, check that this page has their "
-                code { "ELECT_URL" } " and " code { "ELECT_NAMESPACE" } "." }
-        }
-    }
-}
-
 fn counts(list: &Listing, selection: Selection<'_>) -> Markup {
-    let chip = |health: &str, tone: Option<Tone>, label: Markup, number: usize| {
+    let chip = |health: &str, class: &str, label: Markup, number: usize| {
         let address = Address::Overview(Selection { health, page: 0, ..selection });
         let current = (health == selection.health).then_some("true");
-        html! { a.chip.(tone.map_or("", Tone::class)) href=(address) aria-current=[current] { (label) " " b { (number) } } }
+        html! { a.chip.(class) href=(address) aria-current=[current] { (label) " " b { (number) } } }
     };
     html! {
         nav #counts data-live aria-label="Jobs by health" {
-            (chip("", None, html! { "all" }, list.jobs.len()))
-            @for group in &list.groups {
-                @let label = html! { (Icon::of(group.health)) (group.health) };
-                (chip(&group.health.to_string(), Some(Tone::of(group.health)), label, group.len()))
+            (chip("", "", html! { "all" }, list.jobs.len()))
+            @for &(health, jobs) in &list.counts {
+                @let (tone, icon) = look_of(health);
+                (chip(&health.to_string(), tone.class, html! { (icon) (health) }, jobs))
             }
         }
     }
@@ -86,7 +80,7 @@ fn filter(selection: Selection<'_>) -> Markup {
     }
 }
 
-fn jobs(setting: Setting<'_>, list: &Listing, selection: Selection<'_>) -> Markup {
+fn jobs(settings: &PageSettings, list: &Listing, selection: Selection<'_>) -> Markup {
     let jobs = list.select(selection);
     let pages: Vec<_> = jobs.chunks(PAGE).collect();
     let Some(last_page) = pages.len().checked_sub(1) else {
@@ -102,7 +96,7 @@ fn jobs(setting: Setting<'_>, list: &Listing, selection: Selection<'_>) -> Marku
     html! {
         div.card { table.jobs {
             thead { tr { th { "Health" } th { "Job" } th { "Last run" } th { "Next run" } } }
-            tbody { @for job in pages[page] { (row(job, setting.grace)) } }
+            tbody { @for job in pages[page] { (row(job, settings.grace)) } }
         } }
         @if last_page > 0 {
             nav.pages aria-label="Pages" {
@@ -116,10 +110,11 @@ fn jobs(setting: Setting<'_>, list: &Listing, selection: Selection<'_>) -> Marku
 
 fn row(job: &Status, grace: Duration) -> Markup {
     let health = job.health(grace);
+    let (tone, icon) = look_of(health);
     html! {
         tr.fault[health.is_fault()] {
             td.health {
-                (badge(health))
+                span.badge.(tone.class) { (icon) (health) }
                 @if let Some(since) = job.unwell_since(grace) {
                     small.muted { (lasting(job, since)) }
                 }

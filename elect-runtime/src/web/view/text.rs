@@ -4,11 +4,11 @@ use std::time::{Duration, SystemTime};
 
 use maud::{Markup, html};
 
-use crate::operator::words::{escape, local_time};
+use crate::Status;
+use crate::operator::words::{escape, local_time, relative_with};
 use crate::record::time::timestamp;
-use crate::status::Status;
 
-/// Shows what is not printable as the command does, so that it cannot reorder the text around it.
+/// Escapes what is not printable, and keeps right-to-left text from reordering the words around it.
 pub(super) fn plain(text: &str) -> Markup {
     html! { bdi { (escape(text)) } }
 }
@@ -28,7 +28,7 @@ pub(super) fn sentence(text: &str) -> Markup {
 
 /// Such as `3h 12m ago` or `in 5s`, with the time itself on hover.
 pub(super) fn ago(job: &Status, time: SystemTime) -> Markup {
-    hovering(job, time, &relative(job, time))
+    hovering(job, time, &relative_with(job, time, roughly))
 }
 
 /// Such as `for 3h 12m`, for what began at `time`.
@@ -39,13 +39,6 @@ pub(super) fn lasting(job: &Status, time: SystemTime) -> Markup {
 
 fn hovering(job: &Status, time: SystemTime, words: &str) -> Markup {
     html! { time datetime=(timestamp(time)) title=(local_time(job, time)) { (words) } }
-}
-
-fn relative(job: &Status, time: SystemTime) -> String {
-    match job.as_of().duration_since(time) {
-        Ok(age) => format!("{} ago", roughly(age)),
-        Err(ahead) => format!("in {}", roughly(ahead.duration())),
-    }
 }
 
 /// Coarser than the command's, so that a page that is left open does not flicker.
@@ -66,7 +59,7 @@ pub(super) fn at(job: &Status, time: SystemTime) -> Markup {
 }
 
 pub(super) fn at_and_ago(job: &Status, time: SystemTime) -> Markup {
-    html! { (at(job, time)) " " span.muted.whole { (relative(job, time)) } }
+    html! { (at(job, time)) " " span.muted.whole { (relative_with(job, time, roughly)) } }
 }
 
 pub(super) fn schedule_in_words(job: &Status) -> String {

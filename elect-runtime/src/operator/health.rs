@@ -1,17 +1,15 @@
 //! The answer to "is all well?", for some jobs or for all.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 
-use super::words::count;
-use crate::elector::Elector;
-use crate::error::{Cause, Error};
-use crate::status::{JobState, Status};
+use super::words::{count, no_jobs};
+use crate::{Error, JobState, Status};
 
 /// Which jobs to judge, and how.
-pub(crate) struct Question {
+pub(crate) struct HealthQuery {
     pub keys: BTreeSet<String>,
     pub prefix: Option<String>,
     pub grace: Duration,
@@ -19,7 +17,7 @@ pub(crate) struct Question {
 
 /// The JSON of `elect health`. Scripts rely on it, so it only ever gains fields.
 #[derive(Serialize)]
-pub(crate) struct Verdict {
+pub(crate) struct HealthReport {
     pub healthy: bool,
     pub summary: String,
     jobs: usize,
@@ -28,21 +26,21 @@ pub(crate) struct Verdict {
 
 #[derive(Serialize)]
 pub(crate) struct Fault {
-    pub key: Option<String>,
+    key: Option<String>,
     /// A job's health, or else `unknown`, `no_jobs` or `unreachable`.
-    pub health: String,
-    pub diagnosis: String,
+    health: String,
+    diagnosis: String,
     since_ms: Option<u128>,
 }
 
-impl Question {
-    /// What the keys of the jobs that are not named must start with. With no key, that is every job.
+impl HealthQuery {
+    /// The jobs under this prefix are judged as well as `keys`. With no keys, the default is all.
     pub fn prefix(&self) -> Option<&str> {
         self.prefix.as_deref().or(self.keys.is_empty().then_some(""))
     }
 
     /// Picks its jobs from `jobs`, and spells out the first `most` faults.
-    pub fn answer(&self, jobs: &[Status], namespace: &str, most: usize) -> Verdict {
+    pub fn answer(&self, jobs: &[Status], namespace: &str, most: usize) -> HealthReport {
         let mut missing: BTreeSet<_> = self.keys.iter().map(String::as_str).collect();
         let mut unmatched_prefix = self.prefix();
         let (mut judged, mut unwell) = (0, Vec::new());
@@ -63,14 +61,22 @@ impl Question {
             0 => format!("All is well with {jobs} {place}."),
             _ => format!("{}, with {jobs} checked {place}.", count(found, "fault")),
         };
-        let faults = (unmatched_prefix.into_iter().map(|prefix| Fault::no_jobs(prefix, namespace)))
-            .chain(missing.into_iter().map(|key| Fault::unknown(key, namespace)))
+        let empty = unmatched_prefix.map(|it| Fault::new(None, "no_jobs", no_jobs(namespace, it)));
+        let unknown =
+            format!("It has no record {place}: no node has called it, or the key is mistyped.");
+        let faults = (empty.into_iter())
+            .chain(missing.into_iter().map(|key| Fault::new(Some(key), "unknown", unknown.clone())))
             .chain(unwell.into_iter().map(|job| Fault::of(job, self.grace)));
-        Verdict { healthy: found == 0, summary, jobs: judged, faults: faults.take(most).collect() }
+        HealthReport {
+            healthy: found == 0,
+            summary,
+            jobs: judged,
+            faults: faults.take(most).collect(),
+        }
     }
 }
 
-impl Verdict {
+impl HealthReport {
     pub fn unreachable(error: &Error) -> Self {
         Self {
             healthy: false,
@@ -87,33 +93,15 @@ impl Fault {
     }
 
     fn of(job: &Status, grace: Duration) -> Self {
-        let since = job.unwell_since(grace);
-        let since = since.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+        let since = job.unwell_since(grace).and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         Self {
             since_ms: since.map(|since| since.as_millis()),
             ..Self::new(Some(job.key()), &job.health(grace).to_string(), job.diagnosis(grace))
         }
     }
 
-    fn unknown(key: &str, namespace: &str) -> Self {
-        let diagnosis = format!(
-            "It has no record in the namespace `{namespace}`: no node has called it, or the key is mistyped."
-        );
-        Self::new(Some(key), "unknown", diagnosis)
-    }
-
-    fn no_jobs(prefix: &str, namespace: &str) -> Self {
-        let under = if prefix.is_empty() { String::new() } else { format!(" under `{prefix}`") };
-        Self::new(None, "no_jobs", format!("The namespace `{namespace}` has no jobs{under}."))
-    }
-}
-
-/// Reads one job, and gives a damaged record as a list would: as a status, and not as an error.
-pub(crate) async fn look_up(elector: &Elector, key: &str) -> Result<Status, Error> {
-    match elector.status(key).await {
-        Err(error @ Error::Store { cause: Cause::Record, .. }) => {
-            Ok(Status::unreadable(key, error))
-        }
-        other => other,
+    /// The health, the key and the diagnosis, for a line of text.
+    pub fn cells(&self) -> [&str; 3] {
+        [&self.health, self.key.as_deref().unwrap_or("-"), &self.diagnosis]
     }
 }
