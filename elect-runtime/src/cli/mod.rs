@@ -19,6 +19,9 @@ use self::verbs::OrderFlags;
 use crate::operator::order::Order;
 use crate::{Builder, Elector};
 
+const FORCE_FORGET: &str =
+    "Also a `once` job, which will then run again, and a job whose lease is from the future";
+
 /// See and manage the jobs of a fleet.
 // Not clap but the library reads the variables, so the help cannot show a password from ELECT_URL.
 #[derive(Parser)]
@@ -78,13 +81,8 @@ enum Command {
     /// Accept a job's failures and missed ticks so far, so that they are no longer faults
     Dismiss(OrderFlags),
     /// Drop a job's schedule, history and orders, and take it off the list
-    Forget {
-        #[command(flatten)]
-        flags: OrderFlags,
-        /// Also a `once` job, which will then run again, and a job whose lease is from the future
-        #[arg(long)]
-        force: bool,
-    },
+    #[command(mut_arg("force", |flag| flag.help(format!("{}. {FORCE_FORGET}", verbs::FORCE))))]
+    Forget(OrderFlags),
     /// Check that the store is fit for elections
     Check,
     /// Run a command on only one of the hosts that call this
@@ -145,7 +143,7 @@ async fn run(arguments: Arguments, misplaced: Misplaced) -> CliResult {
         Command::Trigger { flags, missed: true, .. } => (Order::TriggerMissed, flags),
         Command::Trigger { flags, .. } => (Order::Trigger, flags),
         Command::Dismiss(flags) => (Order::Dismiss, flags),
-        Command::Forget { flags, force } => (Order::Forget { force }, flags),
+        Command::Forget(flags) => (Order::Forget, flags),
         Command::Release(flags) => (Order::Release, flags),
     };
     verbs::give(&elector(builder).await?, order, flags, json).await.map(|()| ExitCode::SUCCESS)

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::future::ready;
 
-use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
+use clap::{ArgGroup, Args};
 use futures_util::{StreamExt, stream};
 
 use super::output::{CliResult, Printout};
@@ -14,9 +14,11 @@ use crate::{Cause, Elector, Error};
 
 /// Enough to hide a network's latency, and few enough that elections do not queue for long.
 const IN_FLIGHT: usize = 32;
+pub(super) const FORCE: &str =
+    "Also a job whose record is still in format 1, which nodes of older releases then cannot read";
 
 #[derive(Args)]
-#[group(required = true, multiple = false)]
+#[command(group = ArgGroup::new("jobs").args(["key", "prefix"]).required(true))]
 pub(super) struct OrderFlags {
     /// The job's key, as `list` prints it
     key: Option<String>,
@@ -24,6 +26,8 @@ pub(super) struct OrderFlags {
     // Not empty, so that an unset shell variable cannot reach every job.
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     prefix: Option<String>,
+    #[arg(long, help = FORCE)]
+    force: bool,
 }
 
 pub(super) async fn give(
@@ -32,9 +36,9 @@ pub(super) async fn give(
     to: OrderFlags,
     json: bool,
 ) -> CliResult<()> {
-    let OrderFlags { key, prefix } = to;
+    let OrderFlags { key, prefix, force } = to;
     if let Some(key) = key {
-        let receipt = order.give(elector, &elector.status(&key).await?).await?;
+        let receipt = order.give(elector, &elector.status(&key).await?, force).await?;
         return describe(std::slice::from_ref(&receipt)).print(json, &receipt);
     }
     let (prefix, namespace) = (prefix.unwrap_or_default(), elector.namespace());
@@ -46,7 +50,7 @@ pub(super) async fn give(
     let store_works = Cell::new(true);
     let mut answers = stream::iter(&jobs)
         .take_while(|_| ready(store_works.get()))
-        .map(async |job| (job.key(), order.give(elector, job).await))
+        .map(async |job| (job.key(), order.give(elector, job, force).await))
         .buffered(IN_FLIGHT);
 
     let (mut receipts, mut expired, mut first_failure) = (Vec::new(), 0, None);

@@ -17,9 +17,7 @@ pub(crate) enum Order {
     TriggerMissed,
     Release,
     Dismiss,
-    Forget {
-        force: bool,
-    },
+    Forget,
 }
 
 /// What came of an order for one job.
@@ -47,7 +45,12 @@ enum Detail {
 
 impl Order {
     /// `job` is the status from just before the order, and so tells "paused" from "already paused".
-    pub async fn give(&self, elector: &Elector, job: &Status) -> Result<Receipt, Error> {
+    pub async fn give(
+        &self,
+        elector: &Elector,
+        job: &Status,
+        force: bool,
+    ) -> Result<Receipt, Error> {
         let key = job.key();
         match self {
             Self::Pause => elector.pause(key).await.map(|()| paused(key, job)),
@@ -59,7 +62,7 @@ impl Order {
             }
             Self::Release => release(elector, key).await,
             Self::Dismiss => elector.dismiss(key).await.map(|()| dismissed(key, job)),
-            Self::Forget { force } => forget(elector, job, *force).await,
+            Self::Forget => forget(elector, job, force).await,
         }
     }
 }

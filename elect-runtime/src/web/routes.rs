@@ -163,12 +163,13 @@ impl PageServer {
             Ok(order) => order,
             Err(reason) => return stay(StatusCode::CONFLICT, Notice::Refused(reason.into())),
         };
-        let given = order.give(&self.elector, &job).await;
+        // Only the question before a forget has a box for `force`.
+        let forgets = matches!(order, Order::Forget);
+        let given = order.give(&self.elector, &job, forgets && form.get("force").is_some()).await;
         self.reads.note_order();
         match given {
             Ok(receipt) => {
-                let is_gone = matches!(order, Order::Forget { .. });
-                let next = if is_gone { Address::home() } else { Address::Job(key) };
+                let next = if forgets { Address::home() } else { Address::Job(key) };
                 let words = receipt.lines.iter().map(String::as_str).chain(receipt.note);
                 response::redirect(next, words.collect::<Vec<_>>().join(" "))
             }
@@ -193,7 +194,7 @@ fn order_in(form: &Form, job: &Status) -> Result<Order, &'static str> {
         "trigger-tick" => Order::TriggerTick(form.get("tick").unwrap_or_default().to_owned()),
         "trigger-missed" => Order::TriggerMissed,
         "dismiss" => Order::Dismiss,
-        "forget" => Order::Forget { force: form.get("force").is_some() },
+        "forget" => Order::Forget,
         "release" => {
             // The question may have stood on the screen for long.
             let meant = form.get("fence").and_then(|fence| fence.parse().ok());
