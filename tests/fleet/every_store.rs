@@ -11,7 +11,6 @@ mod every_tick;
 mod network;
 mod once;
 mod once_per;
-mod releases;
 mod retry_for;
 mod runs;
 mod runtimes;
@@ -23,7 +22,7 @@ mod vote;
 
 use elect_harness::fleet::Fleet;
 
-use super::{RELEASES, Server};
+use super::Server;
 use crate::support::fleet_at;
 
 fn start() -> (Server, Fleet) {

@@ -32,8 +32,6 @@ mod wrappers;
 mod on_redis {
     use elect_harness::Server;
 
-    const RELEASES: &[&str] = &["a3fbe41", "de92bdf"];
-
     #[path = "every_store.rs"]
     mod every_store;
 }
@@ -43,8 +41,6 @@ mod on_redis {
 #[expect(clippy::duplicate_mod)]
 mod on_postgres {
     use elect_harness::Postgres as Server;
-
-    const RELEASES: &[&str] = &["a3fbe41"];
 
     #[path = "every_store.rs"]
     mod every_store;
