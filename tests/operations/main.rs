@@ -8,6 +8,9 @@ mod events;
 mod every_store;
 mod examples;
 mod failures;
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
+mod format1;
 mod health;
 mod history;
 mod list;

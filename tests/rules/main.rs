@@ -7,6 +7,9 @@ mod changes;
 mod cron;
 mod days;
 mod endings;
+#[path = "../fixtures/mod.rs"]
+mod fixtures;
+mod format1;
 #[path = "../attribute/log.rs"]
 mod log;
 mod once;
