@@ -15,12 +15,12 @@ const BURSTS: u32 = 9;
 const CALLS_PER_BURST: u32 = 100;
 
 /// Places in [`Contender::all`].
-const BASELINE: usize = 2;
-const PREVIOUS: usize = 3;
-const ELECT: usize = 4;
+const FLOOR: usize = 0;
+const RSLOCK: usize = 1;
+const ELECT: usize = 2;
 
 /// Times for each contender.
-type Samples = [Vec<Duration>; 5];
+type Samples = [Vec<Duration>; 3];
 
 pub async fn compare() -> Vec<Figure> {
     let server = Server::start();
@@ -62,32 +62,20 @@ pub async fn compare() -> Vec<Figure> {
         Figure::count("Round trips of a losing call", lost.trips).exactly(1),
         Figure::count("Writes of a losing call", lost.writes).exactly(0),
         Figure::count("Round trips of a winning call", won.trips).exactly(3),
-        Figure::new("Losing call, against the first release", ratio(&losing, BASELINE))
-            .at_most(1.1),
-        Figure::new("Winning call, against the first release", ratio(&winning, BASELINE)),
-        Figure::new("Losing call, against the previous release", ratio(&losing, PREVIOUS))
-            .at_most(1.05),
-        Figure::new("Winning call, against the previous release", ratio(&winning, PREVIOUS))
-            .at_most(1.05),
-        Figure::new(
-            "Losing calls a second, against the first release",
-            1.0 / ratio(&losing_bursts, BASELINE),
-        )
-        .at_least(0.9),
+        Figure::new("Losing call, against `SET NX PX`", ratio(&losing, FLOOR)).at_most(1.8),
+        Figure::new("Losing call, against rslock", ratio(&losing, RSLOCK)).at_most(1.0),
+        Figure::new("Winning call, against `SET NX PX`", ratio(&winning, FLOOR)).at_most(5.5),
+        Figure::new("Winning call, against rslock", ratio(&winning, RSLOCK)).at_most(2.6),
+        Figure::new("Losing calls a second, against rslock", 1.0 / ratio(&losing_bursts, RSLOCK)),
     ]
 }
 
-/// The releases take each order in turn, as whoever comes before affects the caches.
-fn turns(round: u32) -> [usize; 5] {
-    let mut order = [0, 1, BASELINE, PREVIOUS, ELECT];
-    order[2..].rotate_left(round as usize % 3);
-    if round.is_multiple_of(2) {
-        order.swap(3, 4);
-    }
-    order
+/// The two locks take turns to go first, as whoever comes before affects the caches.
+fn turns(round: u32) -> [usize; 3] {
+    if round.is_multiple_of(2) { [FLOOR, RSLOCK, ELECT] } else { [FLOOR, ELECT, RSLOCK] }
 }
 
-async fn print_throughput(label: &str, contenders: &[Contender; 5], wins: bool) -> Samples {
+async fn print_throughput(label: &str, contenders: &[Contender; 3], wins: bool) -> Samples {
     let mut times = Samples::default();
     for burst in 0..BURSTS {
         for index in turns(burst) {

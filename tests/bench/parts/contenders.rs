@@ -16,19 +16,17 @@ pub enum Contender {
     /// A bare `SET NX PX`, which is never released.
     Floor(MultiplexedConnection),
     Rslock(LockManager),
-    Baseline(elect_baseline::Elector),
-    Previous(elect_previous::Elector),
     Elect(Elector),
 }
 
-/// The same as [`elect_baseline::job`], on this release.
+/// An empty job. It gives the moment at which its body started, if it won.
 #[single_node(key = "current:{id}", ttl = ttl, elector = elector)]
 pub async fn job(elector: &Elector, id: u64, ttl: Duration) -> Result<Option<Instant>, Error> {
     Ok(Some(Instant::now()))
 }
 
 impl Contender {
-    pub async fn all(url: &str) -> [Self; 5] {
+    pub async fn all(url: &str) -> [Self; 3] {
         let settings = TcpSettings::default().set_nodelay(true);
         let client =
             Client::open(url.into_connection_info().unwrap().set_tcp_settings(settings)).unwrap();
@@ -39,10 +37,6 @@ impl Contender {
         [
             Self::Floor(floor),
             Self::Rslock(rslock),
-            Self::Baseline(elect_baseline::Elector::builder().url(url).build().unwrap()),
-            Self::Previous(
-                elect_previous::Elector::builder().url(url).namespace("other").build().unwrap(),
-            ),
             Self::Elect(Elector::builder().url(url).build().unwrap()),
         ]
     }
@@ -51,8 +45,6 @@ impl Contender {
         match self {
             Self::Floor(_) => "`SET NX PX`",
             Self::Rslock(_) => "rslock",
-            Self::Baseline(_) => "First release",
-            Self::Previous(_) => "Previous release",
             Self::Elect(_) => "elect",
         }
     }
@@ -76,8 +68,6 @@ impl Contender {
                     Err(error) => panic!("{error}"),
                 }
             }
-            Self::Baseline(elector) => elect_baseline::job(elector, id, TTL).await.unwrap(),
-            Self::Previous(elector) => elect_previous::job(elector, id, TTL).await.unwrap(),
             Self::Elect(elector) => job(elector, id, TTL).await.unwrap(),
         }
     }

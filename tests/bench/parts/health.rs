@@ -35,7 +35,7 @@ pub async fn compare() -> Vec<Figure> {
     in_tasks(64, 0..JOBS, run).await;
 
     let elect = |verb| {
-        let mut command = command("current");
+        let mut command = command();
         command.args([verb, "--url", &server.url()]);
         command
     };

@@ -56,10 +56,6 @@ fn main() -> ExitCode {
         fleet::worker::main();
         return ExitCode::SUCCESS;
     }
-    if env::var_os("ELECT_BASELINE").is_none() {
-        eprintln!("start the benchmark with tests/bench/run, which builds the earlier releases in");
-        return ExitCode::FAILURE;
-    }
     let all = PARTS.map(|(name, _)| name);
     let names: Vec<_> = env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();

@@ -47,10 +47,9 @@ fn take_turns(peer: Program, trial: impl Fn(&Program, bool) -> Trial) -> [Vec<Tr
 }
 
 fn peer(script: &str) -> Program {
-    // The benchmark is built in a copy, under target/.
-    let copy = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let folder = copy.with_file_name("peers");
-    assert!(Command::new(copy.join("peers/install")).arg(&folder).status().unwrap().success());
+    let bench = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let folder = bench.join("../../target/peers");
+    assert!(Command::new(bench.join("peers/install")).arg(&folder).status().unwrap().success());
     Program::Peer { node: folder.join("node_modules/.bin/node"), script: folder.join(script) }
 }
 
