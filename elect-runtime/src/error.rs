@@ -219,9 +219,12 @@ impl StoreError {
     }
 
     /// The kind of failure.
-    #[must_use]
     pub fn cause(&self) -> Cause {
         self.cause
+    }
+
+    pub(crate) fn forced_outage() -> Self {
+        Self::new(Cause::Unreachable, "the test forced an outage")
     }
 
     pub(crate) fn foreign_record() -> Self {

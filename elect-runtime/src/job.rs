@@ -95,7 +95,6 @@ impl Job {
     }
 
     /// The key, with its placeholders filled.
-    #[must_use]
     pub fn key(&self) -> &str {
         &self.key
     }

@@ -52,7 +52,6 @@ impl Term {
     }
 
     /// The node in office. `None` if this node is shutting down, or the key is paused.
-    #[must_use]
     pub fn holder(&self) -> Option<&Node> {
         self.holder.as_ref()
     }
@@ -82,7 +81,8 @@ pub struct Skip {
 }
 
 /// The rule that made a call lose. See [`Skip`] for an example.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SkipReason {
     /// A run was in progress during the call, on this node or another.
@@ -103,27 +103,13 @@ impl Skip {
     }
 
     /// The rule that made the call lose.
-    #[must_use]
     pub fn reason(&self) -> SkipReason {
         self.reason
     }
 
     /// The node that won last. `None` if there is none, or if this node is shutting down.
-    #[must_use]
     pub fn holder(&self) -> Option<&Node> {
         self.holder.as_ref()
-    }
-}
-
-impl SkipReason {
-    pub(crate) fn label(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::TermOpen => "term_open",
-            Self::NotDue => "not_due",
-            Self::ShuttingDown => "shutting_down",
-            Self::Paused => "paused",
-        }
     }
 }
 

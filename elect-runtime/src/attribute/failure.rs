@@ -30,7 +30,6 @@ macro_rules! falls_back {
 falls_back!(0 => 1, 1 => 2, 2 => 3, 3 => 4);
 
 impl<T, E: Error> Describer<Result<T, E>, 0> {
-    #[must_use]
     pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(with_causes))
     }
@@ -38,28 +37,24 @@ impl<T, E: Error> Describer<Result<T, E>, 0> {
 
 /// `anyhow::Error` and `Box<dyn Error>` are not errors themselves.
 impl<T, E: Deref<Target: Error>> Describer<Result<T, E>, 1> {
-    #[must_use]
     pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(|pointer| with_causes(&**pointer)))
     }
 }
 
 impl<T, E: Display> Describer<Result<T, E>, 2> {
-    #[must_use]
     pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(print))
     }
 }
 
 impl<T, E: Debug> Describer<Result<T, E>, 3> {
-    #[must_use]
     pub fn with_text(&self) -> Option<ErrorText<Result<T, E>>> {
         Some(|result| result.as_ref().err().map(|error| print(format_args!("{error:?}"))))
     }
 }
 
 impl<R> Describer<R, 4> {
-    #[must_use]
     pub fn with_text(&self) -> Option<ErrorText<R>> {
         None
     }

@@ -2,28 +2,28 @@
 
 mod failure;
 mod output;
-mod site;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use self::failure::Describer;
 pub use self::output::{
     Conversions, Convert, JobOutput, MapErr, NoMapErr, OnceOutput, Returns, WithoutResult,
 };
-pub use self::site::Site;
 use crate::call::execution::ErrorText;
 use crate::call::pass::{Pass, Reporter};
 use crate::elector::Elector;
-use crate::global;
 use crate::job::Job;
 use crate::outcome::Outcome;
+use crate::{global, lock, telemetry};
 
 /// The `elector` option's value, cloned before the body takes the parameters that it may borrow.
-#[must_use]
 pub fn own_elector(elector: &Elector) -> Elector {
     elector.clone()
 }
 
 /// The value of `cron` or `tz`. Deref coercion accepts a `String`, a `&str` and so on.
-#[must_use]
 pub fn text(text: &str) -> &str {
     text
 }
@@ -55,4 +55,41 @@ pub fn single_node<F: Future, M>(
             Err(error) => (conversions.failed)(error, conversions.map_err),
         }
     }
+}
+
+/// The first function that was called with each shape of key.
+static FIRST_USERS: Mutex<BTreeMap<String, &Site>> = Mutex::new(BTreeMap::new());
+
+/// One annotated function. It is a `static` in the body, which all instances of a generic share.
+pub struct Site {
+    key: &'static str,
+    function: &'static str,
+    called: AtomicBool,
+}
+
+impl Site {
+    pub const fn new(key: &'static str, function: &'static str) -> Self {
+        Self { key, function, called: AtomicBool::new(false) }
+    }
+
+    /// Two functions with one key are usually a pasted attribute.
+    fn warn_if_key_is_shared(&'static self) {
+        if self.called.load(Ordering::Relaxed) || self.called.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let first = *lock(&FIRST_USERS).entry(shape(self.key)).or_insert(self);
+        if !std::ptr::eq(first, self) {
+            telemetry::warning(format_args!(
+                "{} and {} share the key {:?}, so a run of one makes the other skip; \
+                 give each its own key unless that is intended",
+                first.function, self.function, self.key
+            ));
+        }
+    }
+}
+
+/// The key without its placeholders' names: `a:{x}` and `a:{y}` make the same keys.
+fn shape(key: &str) -> String {
+    let text_between_placeholders: Vec<_> = key.split(['{', '}']).step_by(2).collect();
+    text_between_placeholders.join("{}")
 }

@@ -39,48 +39,6 @@ impl<T, M: WithoutResult> JobOutput<M> for Option<T> {
     }
 }
 
-impl<E, M: Convert<E>> JobOutput<M> for Result<(), E> {
-    fn skipped(_: Skip) -> Self {
-        Ok(())
-    }
-
-    fn failed(error: Error, map_err: M) -> Self {
-        Err(map_err.convert(error))
-    }
-
-    fn is_err(&self) -> bool {
-        Result::is_err(self)
-    }
-}
-
-impl<T, E, M: Convert<E>> JobOutput<M> for Result<Option<T>, E> {
-    fn skipped(_: Skip) -> Self {
-        Ok(None)
-    }
-
-    fn failed(error: Error, map_err: M) -> Self {
-        Err(map_err.convert(error))
-    }
-
-    fn is_err(&self) -> bool {
-        Result::is_err(self)
-    }
-}
-
-impl<T, E, M: Convert<E>> JobOutput<M> for Result<Outcome<T>, E> {
-    fn skipped(skip: Skip) -> Self {
-        Ok(Outcome::Skipped(skip))
-    }
-
-    fn failed(error: Error, map_err: M) -> Self {
-        Err(map_err.convert(error))
-    }
-
-    fn is_err(&self) -> bool {
-        Result::is_err(self)
-    }
-}
-
 /// A type that a function with `once` may return.
 #[diagnostic::on_unimplemented(
     message = "a function with `once` cannot return `{Self}`",
@@ -89,9 +47,26 @@ impl<T, E, M: Convert<E>> JobOutput<M> for Result<Outcome<T>, E> {
 )]
 pub trait OnceOutput<M>: JobOutput<M> {}
 
-impl<E, M: Convert<E>> OnceOutput<M> for Result<(), E> {}
-impl<T, E, M: Convert<E>> OnceOutput<M> for Result<Option<T>, E> {}
-impl<T, E, M: Convert<E>> OnceOutput<M> for Result<Outcome<T>, E> {}
+macro_rules! results {
+    ($([$($value:ident)?] $ok:ty: $skipped:expr;)+) => {$(
+        impl<$($value,)? E, M: Convert<E>> JobOutput<M> for Result<$ok, E> {
+            fn skipped(skip: Skip) -> Self {
+                Ok($skipped(skip))
+            }
+
+            fn failed(error: Error, map_err: M) -> Self {
+                Err(map_err.convert(error))
+            }
+
+            fn is_err(&self) -> bool {
+                Result::is_err(self)
+            }
+        }
+
+        impl<$($value,)? E, M: Convert<E>> OnceOutput<M> for Result<$ok, E> {}
+    )+};
+}
+results! { [] (): drop; [T] Option<T>: |_| None; [T] Outcome<T>: Outcome::Skipped; }
 
 /// The `map_err` option is not set.
 pub struct NoMapErr;
@@ -151,18 +126,15 @@ impl<R> Returns<R> {
     pub const WITNESS: Self = Self(PhantomData);
 
     /// Always `None`. Returning its content tells the compiler what `R` is.
-    #[must_use]
     pub fn never(&self) -> Option<R> {
         None
     }
 
-    #[must_use]
     pub fn describer(&self) -> Describer<R, 0> {
         Describer(PhantomData)
     }
 
     /// The witness for the output of a function that returns a boxed future.
-    #[must_use]
     pub fn awaited(&self) -> Returns<R::Output>
     where
         R: Future,

@@ -10,7 +10,7 @@ use super::cleanup::Duty;
 use super::course::Lease;
 use super::engine::Engine;
 use super::memory::Warning;
-use super::rig::{self, Force};
+use super::rig::Force;
 use super::run::current;
 use super::slots::Slot;
 use super::{Call, ComeBack};
@@ -25,6 +25,7 @@ use crate::record::{Record, Writing};
 use crate::rules::claim::{Caller, Claim, Event, Start, Verdict};
 use crate::rules::recover::{Held, Seen};
 use crate::rules::{election, warnings};
+use crate::telemetry::metrics;
 
 /// How many loads a call may repeat because its runtime was blocked.
 const RELOADS: u32 = 3;
@@ -53,13 +54,13 @@ pub(crate) async fn campaign(engine: &Engine, call: Arc<Call>) -> Result<Electio
             Some(Force::Loss) => Ok(campaign
                 .lose(Skip::new(SkipReason::TermOpen, Some(Node::new("rival", "rival"))), None)),
             // With no retries, so that a test on the real clock does not wait.
-            Some(Force::Outage) => Err(rig::outage().into()),
+            Some(Force::Outage) => Err(StoreError::forced_outage().into()),
             _ => campaign.run().await,
         };
     match (&election, campaign.began.elapsed()) {
         (Ok(Election::Won(won)), took) => call.subject().won(&won.held.win, took),
         (Ok(Election::Lost { skip, .. }), took) => call.subject().skipped(skip, took),
-        (Err(_), took) => call.subject().undecided(took),
+        (Err(_), took) => metrics::election(call.label, "error", took),
     }
     election
 }
@@ -194,7 +195,10 @@ impl<'a> Campaign<'a> {
             && warnings::timers_are_staggered(record, &claim, quiet_for)
             && engine.memory().may_warn(call.label, Warning::Timers)
         {
-            call.subject().timers_are_staggered();
+            call.subject().warn(format_args!(
+                "ran on another node at a time when this one made no call, so the nodes' timers are not \
+                 aligned and each node runs the job: add `once_per` or `cron`"
+            ));
         }
         if at.stored == Stored::Format1 {
             record.writing = Writing::Always;
@@ -214,7 +218,9 @@ impl<'a> Campaign<'a> {
             && warnings::success_is_inherited(record)
             && engine.memory().may_warn(call.label, Warning::Inherited)
         {
-            call.subject().success_is_inherited();
+            call.subject().warn(format_args!(
+                "has `once`, but succeeded before it had that option, so it will never run: use a new key"
+            ));
         }
         self.retries = Retries::new(&call.options);
     }
@@ -282,7 +288,7 @@ impl<'a> Campaign<'a> {
         (self.in_doubt, self.watching) = (false, None);
         self.engine.memory().watch(call, held.win.fence);
         if let Some(late_by) = late_by.filter(|_| call.caller == Caller::Scheduler) {
-            call.subject().started_late(Duration::from_micros(late_by));
+            metrics::start_lateness(call.label, Duration::from_micros(late_by));
         }
         Some(Won { call: call.clone(), held: Arc::new(held), lease, reading: Box::new(reading) })
     }
@@ -341,7 +347,10 @@ impl Drop for Attempt<'_, '_> {
                 }
                 Event::ScheduleChanged { from, to, .. } => {
                     if engine.memory().may_warn(call.label, Warning::Conflict) {
-                        call.subject().schedules_conflict(from, to);
+                        call.subject().warn(format_args!(
+                            "has `{to}` on this node and `{from}` on another, so it may run on both \
+                             schedules: unless a deploy is under way, give every node the same one"
+                        ));
                     }
                 }
             }

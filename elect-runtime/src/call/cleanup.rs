@@ -115,17 +115,11 @@ impl Cleanups {
 
     /// Puts chores back, and gives up those that can no longer matter.
     fn put_back(&self, failed: Vec<Chore>, error: &StoreError) {
-        let now = Instant::now();
-        let expired: VecDeque<_> = {
-            let chores = &mut lock(&self.queue).chores;
-            chores.extend(failed);
-            if chores.iter().all(|chore| now < chore.give_up) {
-                return;
-            }
-            let expired;
-            (*chores, expired) = chores.drain(..).partition(|chore| now < chore.give_up);
-            expired
-        };
+        let (now, mut queue) = (Instant::now(), lock(&self.queue));
+        queue.chores.extend(failed);
+        let expired: VecDeque<_>;
+        (queue.chores, expired) = queue.chores.drain(..).partition(|chore| now < chore.give_up);
+        drop(queue);
         for chore in expired {
             chore.abandon(&error.reason);
         }
@@ -196,6 +190,6 @@ impl Chore {
             Duty::Undo => "take back a request that may have won",
         };
         let (call, reason) = (self.call, reason.to_owned());
-        telemetry::emit(move || call.subject().cleanup_failed(task, &reason));
+        telemetry::emit(move || call.subject().warn(format_args!("could not {task}: {reason}")));
     }
 }

@@ -21,7 +21,7 @@ pub(crate) struct Lease {
     expires: Instant,
     next_renewal: Instant,
     backoff: Backoff,
-    lost: bool,
+    pub lost: bool,
 }
 
 impl Lease {
@@ -61,10 +61,6 @@ impl Lease {
     pub fn renewal_failed(&mut self, now: Instant) {
         self.next_renewal = now + self.backoff.pause();
     }
-
-    pub fn lose(&mut self) {
-        self.lost = true;
-    }
 }
 
 /// The course of one run. The first ending counts, so a body that returns because it was cancelled
@@ -79,7 +75,7 @@ pub(crate) struct Course {
     /// The wait until the work is owed again.
     handover: Option<Micros>,
     pub gave_up: bool,
-    body_has_stopped: bool,
+    pub body_has_stopped: bool,
     ending: Option<Ending>,
 }
 
@@ -116,7 +112,7 @@ impl Course {
     /// An operator has released the run, which cancels even one that may outlive its lease.
     pub fn revoke(&mut self) {
         self.revoked = true;
-        self.lease.lose();
+        self.lease.lost = true;
     }
 
     pub fn hand_over(&mut self, wait: Duration) {
@@ -130,10 +126,6 @@ impl Course {
         let ending = self.ending(now, grace_is_over).unwrap_or(body);
         (self.ending, self.body_has_stopped) = (Some(ending), true);
         ending
-    }
-
-    pub fn body_has_stopped(&self) -> bool {
-        self.body_has_stopped
     }
 
     /// The ending for the record, and the wait if it is a handover. A run that then panics, times out

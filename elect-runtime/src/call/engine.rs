@@ -9,7 +9,6 @@ use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::Call;
-use super::bell::{self, BellClient};
 use super::cleanup::Cleanups;
 use super::executor::Executor;
 use super::memory::NodeMemory;
@@ -17,14 +16,16 @@ use super::rig::{Force, Rig};
 use super::run::Shutdown;
 use super::slots::Slot;
 use crate::client::Client;
-use crate::client::request::Lane;
+use crate::client::request::{Lane, Lifetime, Reading, Request};
 use crate::client::retry::ROUND_TRIPS_TO_CONNECT;
-use crate::error::Error;
+use crate::error::{Error, StoreError};
 use crate::job::Job;
-use crate::lock;
+use crate::record::Record;
+use crate::record::bell::{self, Bell};
 use crate::record::node::Node;
 use crate::rules::claim::Caller;
 use crate::store::shared::SharedStore;
+use crate::{lock, telemetry};
 
 /// How often, while calls are made, the connection for renewals is opened if it is not open.
 const RECONNECT_EVERY: Duration = Duration::from_secs(10);
@@ -41,7 +42,6 @@ pub(crate) struct Settings {
 pub(crate) struct Engine {
     pub settings: Settings,
     pub client: Arc<Client>,
-    pub bell: BellClient,
     pub executor: Executor,
     pub shutdown: Shutdown,
     pub calls: TaskTracker,
@@ -51,6 +51,9 @@ pub(crate) struct Engine {
     calls_begun: AtomicU64,
     memory: Mutex<NodeMemory>,
     reconnected: Mutex<Option<Instant>>,
+    /// Keys that wait for `ringing`. They go in one write, so a node's orders do not conflict.
+    unrung: Mutex<Vec<String>>,
+    ringing: tokio::sync::Mutex<()>,
 }
 
 impl Engine {
@@ -62,7 +65,6 @@ impl Engine {
     ) -> Self {
         let client = Arc::new(Client::new(store, settings.replica_acks));
         Self {
-            bell: BellClient::new(client.clone(), format!("{}:{}", settings.namespace, bell::KEY)),
             settings,
             cleanups: Cleanups::new(client.clone(), executor.clone()),
             client,
@@ -73,6 +75,8 @@ impl Engine {
             calls_begun: AtomicU64::new(0),
             memory: Mutex::new(NodeMemory::new()),
             reconnected: Mutex::default(),
+            unrung: Mutex::default(),
+            ringing: tokio::sync::Mutex::default(),
         }
     }
 
@@ -108,6 +112,30 @@ impl Engine {
         });
         self.connect_for_renewals(&call);
         Ok(call)
+    }
+
+    /// Tells schedulers that the records of these keys have changed. A failure is only logged, as the
+    /// change itself is stored.
+    pub async fn ring(&self, keys: impl IntoIterator<Item = String>) {
+        lock(&self.unrung).extend(keys);
+        let _turn = self.ringing.lock().await;
+        let keys = std::mem::take(&mut *lock(&self.unrung));
+        if let Some(first) = keys.first()
+            && let Err(error) = self.visit_bell(&keys).await
+        {
+            telemetry::ring_failed(first, keys.len(), &error.reason);
+        }
+    }
+
+    /// Rings these keys, if any. It makes the bell if that is missing, so that its loss can be noticed.
+    pub async fn visit_bell(&self, keys: &[String]) -> Result<Reading, StoreError> {
+        let ring = |record: &mut Record, at: &Reading| {
+            record.bell.get_or_insert_with(|| Bell::new(at.now).into()).ring(keys);
+        };
+        let name = self.name(bell::KEY);
+        let mut request =
+            Request { lifetime: Lifetime::Forever, ..Request::new(&name, Lane::Operator) };
+        Ok(self.client.update(&mut request, ring).await?.1)
     }
 
     /// No scheduler's entry calls the key any more, so the node may forget it in time.

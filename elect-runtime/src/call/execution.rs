@@ -23,14 +23,14 @@ use crate::client::request::{Lane, Reading, Request};
 use crate::client::retry::Retries;
 use crate::error::Error;
 use crate::record::win::Ending;
+use crate::rules::claim::Caller;
 use crate::rules::holder::Conclusion;
 use crate::rules::next_run;
-use crate::rules::recover::Held;
 
 /// Gives `None` for an output that is a success. Otherwise why it is not, which may be empty.
 pub type ErrorText<T> = fn(&T) -> Option<String>;
 
-/// Also gives when to come back, if the run has succeeded and the store has heard of that.
+/// Also gives when to come back, if a scheduler's run has succeeded and the store has heard of that.
 pub(crate) fn execute<'a, F: Future + Unpin + 'a>(
     engine: &'a Engine,
     won: Won,
@@ -77,7 +77,6 @@ fn panic_message(panic: &(dyn Any + Send)) -> &str {
 
 struct Execution<'a, F> {
     run: Run,
-    held: Arc<Held>,
     span: tracing::Span,
     started: Instant,
     body: Option<F>,
@@ -97,14 +96,13 @@ impl<'a, F: Future + Unpin> Execution<'a, F> {
     fn begin(engine: &'a Engine, won: Won, body: F) -> Self {
         let (Won { call, held, lease, reading }, started) = (won, Instant::now());
         let course = Course::new(&call.options, lease, started);
-        let run = Run::new(call.key(), &held.win, &reading.record, course, &engine.shutdown);
-        let renewer = Renewer::start(engine, &call, &run, &held, reading);
+        let run = Run::new(call.key(), held, &reading.record, course, &engine.shutdown);
+        let renewer = Renewer::start(engine, &call, &run, reading);
         Self {
-            span: call.subject().run_span(held.win.fence),
+            span: call.subject().run_span(run.fence()),
             duty: ReleaseDuty { engine, call, owed: None, renewer },
             body: Some(body),
             started,
-            held,
             run,
         }
     }
@@ -149,8 +147,11 @@ impl<F> Execution<'_, F> {
         let error = if engine.settings.stores_errors { text.clone() } else { String::new() };
         let checkpoint = self.run.latest_checkpoint();
         let conclusion = Conclusion { ending: recorded, handover, gave_up, error, checkpoint };
-        let release =
-            owed.insert(Release { held: self.held.clone(), conclusion, ended: Instant::now() });
+        let release = owed.insert(Release {
+            held: self.run.held().clone(),
+            conclusion,
+            ended: Instant::now(),
+        });
         engine.memory().run_ended(call, recorded, self.started.elapsed());
         self.span.in_scope(|| self.run.enter(|| drop(body)));
         release.ended = Instant::now();
@@ -193,16 +194,19 @@ impl ReleaseDuty<'_> {
             }
         };
         if is_needed {
-            self.call.subject().success_not_stored(&error.reason);
+            self.call.subject().warn(format_args!(
+                "succeeded, but may run again, as the store has not heard of that yet: {error}"
+            ));
         }
         None
     }
 
-    /// Spares a scheduler the load that would tell it when to come back.
+    /// Spares a `Scheduler` the load that would tell it when to come back.
     fn next_due(&self, released: &Reading) -> Option<ComeBack> {
-        self.call.caller.comes_back().then_some(())?;
+        (self.call.caller == Caller::Scheduler).then_some(())?;
         self.engine.memory().learn(&self.call, released);
-        Some(ComeBack::when_due(released.wake(next_run::due(&released.record, released.now)?)))
+        let due = next_run::due(&released.record, released.now)?;
+        Some(ComeBack { due: Some(released.wake(due)), look: None })
     }
 }
 

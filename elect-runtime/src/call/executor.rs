@@ -22,10 +22,14 @@ pub(crate) enum Executor {
 }
 
 impl Executor {
+    /// The process's thread, started on first use.
     pub fn thread() -> Result<Self, Error> {
-        Background::shared().map(Self::Thread).map_err(|error| {
+        static SHARED: Mutex<Option<Background>> = Mutex::new(None);
+        let mut shared = lock(&SHARED);
+        let background = shared.take().map_or_else(Background::start, Ok).map_err(|error| {
             Error::config(format!("cannot start the thread that renews leases: {error}"))
-        })
+        })?;
+        Ok(Self::Thread(shared.insert(background).clone()))
     }
 
     pub fn callers() -> Self {
@@ -94,35 +98,22 @@ pub(crate) struct Postponed {
 }
 
 impl Background {
-    /// The process's thread, started on first use.
-    fn shared() -> io::Result<Self> {
-        static SHARED: Mutex<Option<Background>> = Mutex::new(None);
-        let mut shared = lock(&SHARED);
-        match &*shared {
-            Some(background) => Ok(background.clone()),
-            None => Ok(shared.insert(Self::start()?).clone()),
-        }
-    }
-
     fn start() -> io::Result<Self> {
         // The thread builds the runtime, because dropping one in async code panics, and a failed
         // spawn would do just that.
-        let (sender, receiver) = std::sync::mpsc::channel();
+        let (agenda, (sender, receiver)) = (Arc::<Agenda>::default(), std::sync::mpsc::channel());
+        let served = agenda.clone();
         thread::Builder::new().name("elect".into()).spawn(move || {
             telemetry::never_block_this_thread();
             match Builder::new_current_thread().enable_all().build() {
                 Ok(runtime) => {
-                    let agenda = Arc::<Agenda>::default();
-                    _ = sender.send(Ok(Self {
-                        runtime: runtime.handle().clone(),
-                        agenda: agenda.clone(),
-                    }));
-                    runtime.block_on(agenda.serve());
+                    _ = sender.send(Ok(runtime.handle().clone()));
+                    runtime.block_on(served.serve());
                 }
                 Err(error) => _ = sender.send(Err(error)),
             }
         })?;
-        receiver.recv().map_err(io::Error::other)?
+        Ok(Self { runtime: receiver.recv().map_err(io::Error::other)??, agenda })
     }
 
     fn spawn_at(&self, start: Instant, task: Task) -> Postponed {

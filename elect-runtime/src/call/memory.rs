@@ -25,7 +25,6 @@ pub(super) struct NodeMemory {
     run_time_keys: Recent<Sighting>,
     /// Each with the hash of the calendar that it holds for.
     ticks: Recent<(u64, SeenTicks)>,
-    own_runs: Recent<OwnRuns>,
     /// For each record, the run that a call of this node makes or stands by for, and that call.
     watched: HashMap<String, (u64, u64)>,
     /// When each warning was last given, for each key's template.
@@ -49,6 +48,7 @@ struct Sighting {
     at: Micros,
     /// When a call of this node was last at work on the key.
     called: Micros,
+    own_runs: OwnRuns,
 }
 
 impl NodeMemory {
@@ -58,7 +58,6 @@ impl NodeMemory {
             literal_keys: Recent::default(),
             run_time_keys: Recent::default(),
             ticks: Recent::default(),
-            own_runs: Recent::default(),
             watched: HashMap::new(),
             warned: Recent::default(),
         }
@@ -90,7 +89,8 @@ impl NodeMemory {
             Caller::Scheduler => recover::expiry(record, 0, reading.now) - reading.now,
             _ => 0,
         };
-        let sighting = Sighting { fence: record.fence, at: called + asleep, called };
+        let own_runs = self.own_runs(call);
+        let sighting = Sighting { fence: record.fence, at: called + asleep, called, own_runs };
         remember(self.sightings(call), call, sighting);
         if let Some((calendar, ticks)) = SeenTicks::of(record, reading.now) {
             remember(&mut self.ticks, call, (hash(calendar), ticks));
@@ -101,7 +101,6 @@ impl NodeMemory {
         self.literal_keys.stop_keeping(name);
         self.run_time_keys.stop_keeping(name);
         self.ticks.stop_keeping(name);
-        self.own_runs.stop_keeping(name);
     }
 
     /// Notes that the node is calling, and returns how long it had not been.
@@ -113,17 +112,15 @@ impl NodeMemory {
         Some(Duration::from_micros(now.saturating_sub(earlier.called)))
     }
 
-    pub fn own_runs(&self, call: &Call) -> OwnRuns {
-        let counted = OwnRuns::matter(&call.options).then(|| self.own_runs.get(&call.name));
-        counted.flatten().unwrap_or_default()
+    pub fn own_runs(&mut self, call: &Call) -> OwnRuns {
+        self.sightings(call).get(&call.name).unwrap_or_default().own_runs
     }
 
     pub fn run_ended(&mut self, call: &Call, ending: Ending, took: Duration) {
         self.unwatch(call);
-        if OwnRuns::matter(&call.options) {
-            let own_runs = self.own_runs(call).after(&call.options, ending, took);
-            remember(&mut self.own_runs, call, own_runs);
-        }
+        let sighting = self.sightings(call).get(&call.name).unwrap_or_default();
+        let own_runs = sighting.own_runs.after(&call.options, ending, took);
+        self.sightings(call).insert(&call.name, Sighting { own_runs, ..sighting });
     }
 
     /// Whether the call is the node's one standby for this run. A standby for an earlier run does

@@ -1,7 +1,6 @@
 //! One call of a job. `campaign` asks the store until the call has won or lost, and `execution` runs a
 //! winner's body and releases its lease.
 
-pub(crate) mod bell;
 pub(crate) mod campaign;
 mod cleanup;
 pub(crate) mod course;
@@ -71,11 +70,5 @@ impl Call {
             patience: ttl::request_timeout(self.options.ttl),
             ..Request::new(&self.name, lane)
         }
-    }
-}
-
-impl ComeBack {
-    pub fn when_due(wake: impl Into<Wake>) -> Self {
-        Self { due: Some(wake.into()), look: None }
     }
 }

@@ -19,6 +19,7 @@ use crate::error::Error;
 use crate::job::Job;
 use crate::rules::claim::Caller;
 use crate::rules::ttl;
+use crate::telemetry::Subject;
 use crate::{lock, telemetry};
 
 /// A slow pass with fewer calls than this is slow because the link is, so no rest follows it.
@@ -41,8 +42,8 @@ pub(crate) struct Report {
 #[derive(PartialEq)]
 pub(crate) enum Fate {
     Succeeded,
-    /// The call won, but its run did not succeed, or the store has not heard that it did.
-    Unsuccessful,
+    /// The call won, and only the next election can tell what is owed now, as after a failure.
+    Ran,
     Skipped {
         has_waited: bool,
     },
@@ -140,7 +141,10 @@ impl Pass {
         if let Some(key) = self.always_key.get().filter(has_others)
             && engine.memory().may_warn(key, Warning::Starvation)
         {
-            telemetry::always_shares_schedule(key);
+            Subject { key, ..call.subject() }.warn(format_args!(
+                "has `always`, and its `schedule` calls other keys too. While it runs, this node does \
+                 not call them again: give each `always` key a `schedule` of its own"
+            ));
         }
     }
 }
@@ -224,8 +228,8 @@ impl<'a> Reporter<'a> {
 fn next_pass(reports: &[Report], polls: bool, began: Instant, ended: Instant) -> Option<Wake> {
     let ttl = reports.iter().filter_map(|it| it.ttl).min().unwrap_or(DEFAULT_TTL);
     let due = reports.iter().filter_map(|it| match it.fate {
-        // The next election tells when the job is due. Tokio's timers count in milliseconds.
-        Fate::Unsuccessful => Some((ended + Duration::from_millis(1)).into()),
+        // Tokio's timers count in milliseconds.
+        Fate::Ran => Some((ended + Duration::from_millis(1)).into()),
         Fate::Undecided if it.come_back.look.is_none() => {
             Some((ended + ttl::longest_pause(ttl)).into())
         }

@@ -13,7 +13,6 @@ use crate::client::Client;
 use crate::client::request::{Lane, Reading};
 use crate::error::StoreError;
 use crate::rules::holder::{self, Renewal};
-use crate::rules::recover::Held;
 use crate::{lock, telemetry};
 
 /// A silent store fails a request before the lease ends. With no failure, the time went elsewhere.
@@ -30,30 +29,19 @@ struct Keeper {
     client: Arc<Client>,
     call: Arc<Call>,
     run: Run,
-    held: Arc<Held>,
     /// The record as the win left it, until the first renewal outdates that.
     in_hand: Mutex<Option<Box<Reading>>>,
     stop: Notify,
 }
 
 impl Renewer {
-    pub fn start(
-        engine: &Engine,
-        call: &Arc<Call>,
-        run: &Run,
-        held: &Arc<Held>,
-        reading: Box<Reading>,
-    ) -> Self {
-        let idle_until = {
-            let course = run.course();
-            let first_renewal = course.lease.next_step();
-            course.times_out.map_or(first_renewal, |limit| limit.min(first_renewal))
-        };
+    pub fn start(engine: &Engine, call: &Arc<Call>, run: &Run, reading: Box<Reading>) -> Self {
+        let first_renewal = run.course().lease.next_step();
+        let idle_until = first_renewal.min(run.course().times_out.unwrap_or(first_renewal));
         let task = Arc::new(Keeper {
             client: engine.client.clone(),
             call: call.clone(),
             run: run.clone(),
-            held: held.clone(),
             in_hand: Mutex::new(Some(reading)),
             stop: Notify::new(),
         });
@@ -84,7 +72,7 @@ impl Keeper {
     }
 
     async fn keep_lease(&self) {
-        let (run, fence) = (&self.run, self.held.win.fence);
+        let (run, fence) = (&self.run, self.run.fence());
         let mut last_error = None;
         let reason = loop {
             let next_step = run.course().lease.next_step();
@@ -103,7 +91,7 @@ impl Keeper {
                     break "an operator released it".to_owned();
                 }
                 // Its own release may have come first.
-                Ok(Ok((Renewal::Replaced, _))) if run.course().body_has_stopped() => return,
+                Ok(Ok((Renewal::Replaced, _))) if run.course().body_has_stopped => return,
                 Ok(Ok((Renewal::Replaced, _))) => {
                     break "a later run has taken its place".to_owned();
                 }
@@ -124,7 +112,7 @@ impl Keeper {
     async fn renew(&self) -> Result<(Renewal, Instant), StoreError> {
         *lock(&self.in_hand) = None;
         let renew = |record: &mut _, at: &Reading| {
-            holder::renew(record, &self.held, self.run.latest_checkpoint().as_deref(), at.now)
+            holder::renew(record, self.run.held(), self.run.latest_checkpoint().as_deref(), at.now)
         };
         let (renewal, reading) =
             self.client.update(&mut self.call.request(Lane::Background), renew).await?;

@@ -5,7 +5,6 @@ use std::sync::Mutex;
 use std::time::SystemTime;
 
 use super::run::Run;
-use crate::error::{Cause, StoreError};
 use crate::lock;
 use crate::record::time::{Micros, store_time};
 use crate::record::{Checkpoint, Record};
@@ -116,8 +115,4 @@ impl Rig {
         }
         verdict
     }
-}
-
-pub(crate) fn outage() -> StoreError {
-    StoreError::new(Cause::Unreachable, "the test forced an outage")
 }

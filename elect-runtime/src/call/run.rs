@@ -10,7 +10,8 @@ use crate::error::Error;
 use crate::lock;
 use crate::record::Record;
 use crate::record::time::{Micros, system_time};
-use crate::record::win::{Ending, Win};
+use crate::record::win::Ending;
+use crate::rules::recover::Held;
 
 const MAX_CHECKPOINT_BYTES: usize = 4096;
 
@@ -21,7 +22,6 @@ tokio::task_local! {
 /// The run whose body is calling, or `None` outside a body.
 ///
 /// Spawned tasks and threads are outside it, so give them the [`Run`].
-#[must_use]
 pub fn current() -> Option<Run> {
     CURRENT.try_with(Run::clone).ok()
 }
@@ -52,9 +52,7 @@ pub struct Run(Arc<Inner>);
 
 struct Inner {
     key: String,
-    fence: u64,
-    tick: Option<Micros>,
-    attempt: u32,
+    held: Arc<Held>,
     last_success: Option<Micros>,
     last_checkpoint: Option<Box<str>>,
     checkpoint: Mutex<Option<Arc<str>>>,
@@ -75,21 +73,19 @@ pub(crate) struct Shutdown {
 }
 
 impl Run {
-    /// `record` is as `win` left it.
+    /// `record` is as the win left it.
     pub(super) fn new(
         key: &str,
-        win: &Win,
+        held: Arc<Held>,
         record: &Record,
         course: Course,
         shutdown: &Shutdown,
     ) -> Self {
         let checkpoint =
-            record.checkpoint.as_ref().filter(|checkpoint| checkpoint.tick == win.tick);
+            record.checkpoint.as_ref().filter(|checkpoint| checkpoint.tick == held.win.tick);
         Self(Arc::new(Inner {
             key: key.to_owned(),
-            fence: win.fence,
-            tick: win.tick,
-            attempt: win.attempt(),
+            held,
             last_success: record.tally.last_success,
             last_checkpoint: checkpoint.map(|checkpoint| checkpoint.text.as_str().into()),
             checkpoint: Mutex::default(),
@@ -103,27 +99,23 @@ impl Run {
 
     /// A number above that of every earlier run of this key. A database that keeps the highest one
     /// it has seen can refuse a run that was paused and replaced. It fits in an `i64`.
-    #[must_use]
     pub fn fence(&self) -> u64 {
-        self.0.fence
+        self.0.held.win.fence
     }
 
     /// The job's key, with its placeholders filled.
-    #[must_use]
     pub fn key(&self) -> &str {
         &self.0.key
     }
 
     /// The tick that this run is for, however late it started. It is `Some` exactly under `cron`.
-    #[must_use]
     pub fn tick(&self) -> Option<SystemTime> {
-        self.0.tick.map(system_time)
+        self.0.held.win.tick.map(system_time)
     }
 
     /// Which try this is at its tick or period, or at a `once` job. It counts from 1.
-    #[must_use]
     pub fn attempt(&self) -> u32 {
-        self.0.attempt
+        self.0.held.win.attempt()
     }
 
     /// Says that the body is stopping early, so that its work is owed again at once, to any node and
@@ -226,7 +218,6 @@ impl Run {
     /// The last [checkpoint](Self::checkpoint) of an earlier run of the same tick or period, unless that
     /// has since succeeded. A record has one checkpoint, so a tick that runs between a rerun's attempts
     /// replaces it if it notes its own. For `always` and `once`, that of any earlier run.
-    #[must_use]
     pub fn last_checkpoint(&self) -> Option<&str> {
         self.0.last_checkpoint.as_deref()
     }
@@ -248,7 +239,6 @@ impl Run {
     /// # sync().await
     /// # }
     /// ```
-    #[must_use]
     pub fn last_success(&self) -> Option<SystemTime> {
         self.0.last_success.map(system_time)
     }
@@ -306,8 +296,12 @@ impl Run {
     }
 
     pub(crate) fn lose_lease(&self) {
-        self.course().lease.lose();
+        self.course().lease.lost = true;
         self.ending();
+    }
+
+    pub(super) fn held(&self) -> &Arc<Held> {
+        &self.0.held
     }
 
     pub(super) fn course(&self) -> MutexGuard<'_, Course> {

@@ -9,7 +9,7 @@ use crate::lock;
 #[derive(Clone)]
 pub(crate) struct Slots {
     free: Arc<Semaphore>,
-    count: usize,
+    pub count: usize,
     /// Told when a call gives up its slot and goes on.
     given_up: Arc<Notify>,
 }
@@ -34,10 +34,6 @@ impl Slots {
 
     pub fn busy(&self) -> usize {
         self.count - self.free.available_permits()
-    }
-
-    pub fn are_full(&self) -> bool {
-        self.busy() == self.count
     }
 }
 

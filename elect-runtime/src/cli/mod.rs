@@ -94,7 +94,6 @@ enum Command {
 }
 
 /// Runs the command that the process's arguments name.
-#[must_use]
 pub fn main() -> ExitCode {
     let (arguments, misplaced) = parse().unwrap_or_else(|error| passwords::hide_in(error).exit());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();

@@ -39,7 +39,7 @@ struct Progress {
 }
 
 /// Empty for a request that went past a stuck queue.
-pub(super) struct Turn<'a>(Option<(SemaphorePermit<'a>, &'a Gate)>);
+pub(super) struct Passage<'a>(Option<(SemaphorePermit<'a>, &'a Gate)>);
 
 /// How long an answer took. Slow ones close slots, so that an overloaded node or store does not
 /// win more leases than it can start, renew and release in time.
@@ -58,9 +58,9 @@ impl Gate {
     }
 
     /// Waits for as long as the store answers those ahead. If they all fail, so does this.
-    pub async fn enter(&self, patience: Duration) -> Result<Turn<'_>, StoreError> {
+    pub async fn enter(&self, patience: Duration) -> Result<Passage<'_>, StoreError> {
         match self.slots.try_acquire() {
-            Ok(permit) => Ok(Turn(Some((permit, self)))),
+            Ok(permit) => Ok(Passage(Some((permit, self)))),
             Err(_) => Box::pin(self.queue(patience)).await,
         }
     }
@@ -69,19 +69,19 @@ impl Gate {
         lock(&self.progress).is_behind
     }
 
-    async fn queue(&self, patience: Duration) -> Result<Turn<'_>, StoreError> {
+    async fn queue(&self, patience: Duration) -> Result<Passage<'_>, StoreError> {
         let ((_waiter, ahead), joined) = (Waiter::join(self), Instant::now());
         let (mut turn, mut silent_looks) = (pin!(self.slots.acquire()), 0);
         loop {
             let (answers, failures) = match &*lock(&self.progress) {
-                Progress { is_stuck: true, .. } => return Ok(Turn(None)),
+                Progress { is_stuck: true, .. } => return Ok(Passage(None)),
                 progress => (progress.answers, progress.failures),
             };
             if let Ok(Ok(permit)) = timeout(LOOK_EVERY * (1 + ahead / LOOKERS), &mut turn).await {
                 if Speed::of(joined.elapsed(), patience) != Speed::Quick {
                     lock(&self.progress).is_behind = true;
                 }
-                return Ok(Turn(Some((permit, self))));
+                return Ok(Passage(Some((permit, self))));
             }
             let mut progress = lock(&self.progress);
             match &progress.last_failure {
@@ -94,7 +94,7 @@ impl Gate {
     }
 }
 
-impl Turn<'_> {
+impl Passage<'_> {
     pub fn answered(self, speed: Speed) {
         let Some((permit, gate)) = self.0 else { return };
         let mut progress = lock(&gate.progress);

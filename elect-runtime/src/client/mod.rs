@@ -4,6 +4,7 @@ mod gate;
 pub(crate) mod request;
 pub(crate) mod retry;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -30,6 +31,8 @@ const BEHIND: &str = "this node is behind with renewing its leases, so it starts
 pub(crate) struct Client {
     pub store: SharedStore,
     pub replica_acks: usize,
+    /// Set while a test forces an outage.
+    pub is_cut_off: AtomicBool,
     /// One for each lane.
     gates: [Gate; 4],
 }
@@ -38,7 +41,8 @@ impl Client {
     pub fn new(store: SharedStore, replica_acks: usize) -> Self {
         let slots = store.server().map_or(DEFAULT_IN_FLIGHT, |server| server.max_in_flight());
         // A call can wait its turn, but all renewals must fit in a third of `ttl`.
-        Self { store, replica_acks, gates: [slots, slots, slots * 4, slots].map(Gate::new) }
+        let gates = [slots, slots, slots * 4, slots].map(Gate::new);
+        Self { store, replica_acks, is_cut_off: AtomicBool::new(false), gates }
     }
 
     /// Applies `rule` to the record atomically, and gives what it returned with the record as it now
@@ -75,6 +79,9 @@ impl Client {
     }
 
     pub async fn connect(&self, request: &mut Request<'_>) -> Result<(), StoreError> {
+        if self.is_cut_off.load(Ordering::Relaxed) {
+            return Err(StoreError::forced_outage());
+        }
         request.is_connecting = true;
         let mut patience = request.patience;
         if request.lane == Lane::Operator {

@@ -162,7 +162,15 @@ impl Builder {
     /// [`Error::Config`] if a setting is not valid, or if there is no store. It never falls back to
     /// one of its own: with a store each, every node would win.
     pub fn build(self) -> Result<Elector, Error> {
-        let store = self.source.open(self.credentials)?;
+        let mut store = match self.source {
+            Source::Environment => store_from_env(self.credentials.is_some())?,
+            Source::Url(url) => store_at(&url, self.credentials.is_some())?,
+            Source::Store(store) => store,
+        };
+        if let Some(callback) = self.credentials {
+            let refusal = "`credentials` needs Redis or PostgreSQL; under a wrapper, call `credentials` on the store inside";
+            store = store.with_login(callback).ok_or_else(|| Error::config(refusal))?;
+        }
         if self.replica_acks > 0 && store.server().is_none() {
             return Err(Error::config(
                 "`replica_acks` needs Redis or PostgreSQL; a wrapper must pass on `Store::capabilities`",
@@ -191,19 +199,6 @@ impl Builder {
             executor.spawn(Box::pin(async move { server.renew_from_this_runtime() }));
         }
         Ok(Elector(Arc::new(Engine::new(store, executor, settings, self.rig))))
-    }
-}
-
-impl Source {
-    fn open(self, credentials: Option<Callback>) -> Result<SharedStore, Error> {
-        let store = match self {
-            Self::Environment => store_from_env(credentials.is_some())?,
-            Self::Url(url) => store_at(&url, credentials.is_some())?,
-            Self::Store(store) => store,
-        };
-        let Some(callback) = credentials else { return Ok(store) };
-        let refusal = "`credentials` needs Redis or PostgreSQL; under a wrapper, call `credentials` on the store inside";
-        store.with_login(callback).ok_or_else(|| Error::config(refusal))
     }
 }
 

@@ -11,11 +11,12 @@ use crate::client::Client;
 use crate::client::request::{Lane, PATIENCE, Reading, Request};
 use crate::client::retry::within;
 use crate::error::{Cause, Error, StoreError};
+use crate::format::{self, Stored};
 use crate::record::Record;
 use crate::record::time::micros;
 use crate::store::server::{Finding, Level};
 use crate::store::{Expiry, Swap, Swapped};
-use crate::{format, telemetry};
+use crate::telemetry;
 
 /// No election waits longer for an answer, whatever its `ttl`.
 pub(crate) const TOO_SLOW: Duration = Duration::from_secs(1);
@@ -97,7 +98,7 @@ async fn trial(client: &Client, name: &str) -> Result<(), StoreError> {
         let reason = format!("cannot open the connection for renewals: {error}");
         StoreError::new(error.cause, reason)
     })?;
-    let changes = &format::with_state(&Record::default());
+    let changes = &format::changes(&Stored::Nothing, &Record::default(), &Record::default()).0;
     let soon = Expiry::At(now + micros(PATIENCE) * 4);
     for (expiry, replicas) in [(soon, client.replica_acks), (Expiry::Never, 0), (Expiry::At(0), 0)]
     {

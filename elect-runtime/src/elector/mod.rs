@@ -14,7 +14,6 @@ use futures_util::future::select_all;
 use tokio::time::{Instant, timeout, timeout_at};
 
 pub use self::builder::Builder;
-use crate::call::ComeBack;
 use crate::call::campaign::{Election, campaign};
 use crate::call::engine::Engine;
 use crate::call::execution::{ErrorText, execute};
@@ -50,7 +49,6 @@ pub struct Elector(pub(crate) Arc<Engine>);
 
 impl Elector {
     /// This node's identity and name.
-    #[must_use]
     pub fn node(&self) -> &Node {
         &self.0.settings.node
     }
@@ -125,10 +123,8 @@ impl Elector {
             }
         };
         let (output, come_back) = run.await;
-        match come_back {
-            Some(come_back) => reporter.close(Fate::Succeeded, come_back),
-            None => reporter.close(Fate::Unsuccessful, ComeBack::default()),
-        }
+        let fate = if come_back.is_some() { Fate::Succeeded } else { Fate::Ran };
+        reporter.close(fate, come_back.unwrap_or_default());
         output.map(Outcome::Ran).inspect_err(|error| telemetry::failure(job.key(), error))
     }
 

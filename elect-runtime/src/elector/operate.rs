@@ -34,7 +34,6 @@ fn unless_all_refused(jobs: Vec<Status>) -> Result<Vec<Status>, Error> {
 
 impl Elector {
     /// The [namespace](crate::Builder::namespace) of this node's jobs.
-    #[must_use]
     pub fn namespace(&self) -> &str {
         &self.0.settings.namespace
     }
@@ -354,7 +353,7 @@ impl Elector {
             }
         }
         // Schedulers sleep until a job is due, and must hear that its record has changed.
-        self.0.bell.ring([key.to_owned()]).await;
+        self.0.ring([key.to_owned()]).await;
         Ok(value)
     }
 

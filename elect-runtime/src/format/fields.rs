@@ -46,7 +46,6 @@ pub struct Fields(Vec<(Cow<'static, str>, String)>);
 
 impl Fields {
     /// The value of a field.
-    #[must_use]
     pub fn get(&self, name: &str) -> Option<&str> {
         self.iter().find_map(|(known, value)| (known == name).then_some(value))
     }

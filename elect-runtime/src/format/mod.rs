@@ -11,7 +11,6 @@ use self::fields::{FORMAT, Fields, HEAD_1, HISTORY, NOTES_1, RING, SUCCESS, SUCC
 use crate::error::{Cause, StoreError};
 use crate::record::Record;
 
-const VERSION: &str = "2";
 /// Far above any real fence, and low enough that a damaged one can still be raised.
 const HIGHEST_FENCE: u64 = 1 << 60;
 
@@ -31,10 +30,17 @@ pub(crate) fn is_format_1(fields: &Fields) -> bool {
 
 /// Reads a record that exists. Its earlier wins are read only with `history`.
 pub(crate) fn read(fields: &Fields, history: bool) -> Result<(Record, Stored), StoreError> {
-    if is_format_1(fields) {
-        return Ok((v1::read(fields, history)?, Stored::Format1));
+    match fields.get(FORMAT).and_then(|text| text.parse::<u64>().ok()) {
+        Some(1) => return Ok((v1::read(fields, history)?, Stored::Format1)),
+        Some(2) => {}
+        Some(version @ 3..) if fields.get("fence").is_some() => {
+            let newer = "from a newer release of elect: upgrade this node";
+            let reason = format_args!("the record has format version {version}, {newer}");
+            return Err(StoreError::new(Cause::Record, reason));
+        }
+        _ => return Err(StoreError::foreign_record()),
     }
-    let mut record: Record = state(fields)?;
+    let mut record: Record = required(fields, "state")?;
     record.fence = required::<u64>(fields, "fence")?.min(HIGHEST_FENCE);
     record.checkpoint = optional(fields, "checkpoint")?;
     record.success = optional(fields, SUCCESS)?;
@@ -43,26 +49,6 @@ pub(crate) fn read(fields: &Fields, history: bool) -> Result<(Record, Stored), S
         record.past.push(win);
     }
     Ok((record, Stored::Format2(fields.get("state").map(str::to_owned))))
-}
-
-/// Reads the field `state`, of a job's record or of the bell.
-pub(crate) fn state<T: DeserializeOwned>(fields: &Fields) -> Result<T, StoreError> {
-    let version = fields.get(FORMAT).filter(|_| fields.get("fence").is_some());
-    match version.and_then(|text| text.parse::<u64>().ok()) {
-        _ if fields.get(FORMAT) == Some(VERSION) => required(fields, "state"),
-        Some(version @ 3..) => Err(StoreError::new(
-            Cause::Record,
-            format_args!(
-                "the record has format version {version}, from a newer release of elect: upgrade this node"
-            ),
-        )),
-        _ => Err(StoreError::foreign_record()),
-    }
-}
-
-/// A record that is no job's. A list passes over it.
-pub(crate) fn with_state(state: &impl Serialize) -> Fields {
-    Fields::from_iter([(FORMAT, VERSION.to_owned()), ("fence", "0".into()), ("state", json(state))])
 }
 
 /// The fields that turn `before` into `after`, and what the store has once they are written.
@@ -82,7 +68,7 @@ pub(crate) fn changes(stored: &Stored, before: &Record, after: &Record) -> (Fiel
     let state = keeping_newer(&|| value(after), "");
     let mut fields = vec![("state", state.clone().unwrap_or_else(|| json(after)))];
     if !matches!(stored, Stored::Format2(_)) {
-        fields.push((FORMAT, VERSION.to_owned()));
+        fields.push((FORMAT, "2".to_owned()));
     }
     if after.fence != before.fence || !matches!(stored, Stored::Format2(_)) {
         fields.push(("fence", after.fence.to_string()));

@@ -52,6 +52,9 @@ impl Order {
         force: bool,
     ) -> Result<Receipt, Error> {
         let key = job.key();
+        if force {
+            elector.convert(key).await?;
+        }
         match self {
             Self::Pause => elector.pause(key).await.map(|()| paused(key, job)),
             Self::Resume => elector.resume(key).await.map(|()| resumed(key, job)),

@@ -1,6 +1,7 @@
 //! All that a store keeps of one job. The struct is the stored form too: a new fact is a new field
 //! with a default.
 
+pub(crate) mod bell;
 pub(crate) mod missed;
 pub(crate) mod node;
 pub(crate) mod plan;
@@ -9,6 +10,7 @@ pub(crate) mod win;
 
 use serde::{Deserialize, Serialize};
 
+use self::bell::Bell;
 use self::missed::MissedList;
 use self::plan::{Change, Cron, Period, Plan, Policy, Schedule};
 use self::time::{Micros, as_date, is_default};
@@ -39,6 +41,9 @@ pub(crate) struct Record {
     /// How many wins have entered the history.
     #[serde(rename = "past_runs")]
     pub archived: u64,
+    /// Only one record of a namespace has this, and that record is no job's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub bell: Option<Box<Bell>>,
 
     // The store has each of these in a field of its own.
     /// The highest fence known. It never falls.
@@ -216,10 +221,6 @@ impl Record {
 }
 
 impl Orders {
-    pub fn waits_for(&self, tick: Option<Micros>) -> bool {
-        self.reruns.iter().any(|rerun| Some(rerun.tick) == tick)
-    }
-
     /// Keeps the oldest tick first. A tick that waits already is left as it is.
     pub fn add_rerun(&mut self, rerun: Rerun) {
         if let Err(place) = self.reruns.binary_search_by_key(&rerun.tick, |it| it.tick) {

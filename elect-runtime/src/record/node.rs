@@ -24,13 +24,11 @@ impl Node {
     }
 
     /// The node's identity: a UUID made when its elector was built.
-    #[must_use]
     pub fn id(&self) -> &str {
         &self.id
     }
 
     /// A label for people, by default the host name. Nodes may share one.
-    #[must_use]
     pub fn name(&self) -> &str {
         &self.name
     }

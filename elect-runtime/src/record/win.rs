@@ -188,23 +188,8 @@ pub enum Ending {
     Failed,
 }
 
-impl Ending {
-    pub(crate) fn label(self) -> &'static str {
-        match self {
-            Self::Finished => "finished",
-            Self::Failed => "failed",
-            Self::Panicked => "panicked",
-            Self::TimedOut => "timed_out",
-            Self::Cancelled => "cancelled",
-            Self::LeaseLost => "lease_lost",
-            Self::Abandoned => "abandoned",
-            Self::TakenOver => "taken_over",
-        }
-    }
-}
-
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.label())
+        self.serialize(f)
     }
 }

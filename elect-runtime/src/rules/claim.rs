@@ -125,15 +125,14 @@ impl Claim<'_> {
 }
 
 impl OwnRuns {
-    /// Whether a node must keep count for this job.
-    pub fn matter(options: &Options) -> bool {
-        options.attempts > 1 || !matches!(options.due, Due::EveryCall | Due::OncePer(_))
-    }
-
     pub fn after(self, options: &Options, ending: Ending, took: Duration) -> Self {
         let is_quick = options.is_always() && took < options.ttl;
+        // With no retry and no calendar, a node that lets others go first could only lose the run.
+        let may_rest =
+            options.attempts > 1 || !matches!(options.due, Due::EveryCall | Due::OncePer(_));
         Self {
-            last_failed: matches!(ending, Ending::Failed | Ending::Panicked | Ending::TimedOut),
+            last_failed: may_rest
+                && matches!(ending, Ending::Failed | Ending::Panicked | Ending::TimedOut),
             quick_endings: if is_quick { (self.quick_endings + 1).min(3) } else { 0 },
         }
     }

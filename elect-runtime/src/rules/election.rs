@@ -74,7 +74,7 @@ fn start(record: &mut Record, claim: &Claim, next: NextRun, now: Micros, events:
     tally::count_latest(record, reason.continues() || interrupted.is_some(), events);
 
     let fence = (record.fence + 1).max(now);
-    pass_on_checkpoint(record, claim.terms(record, now).is_one_piece_of_work(), next, fence);
+    pass_on_checkpoint(record, claim.options.is_always() || claim.options.is_once(), next, fence);
     let used_trigger = record.orders.triggered.take_if(|_| claim.caller != Caller::Term).is_some();
     let last = record.win.as_ref();
     let term = if claim.options.is_always() { 0 } else { claim.ttl() };

@@ -66,7 +66,9 @@ pub(crate) fn release(
     note(record, held, conclusion.checkpoint.as_deref());
     // A tick or period that is run again after its success starts from the beginning.
     let goes_on = record.schedule().is_some_and(Schedule::is_one_piece_of_work);
-    let is_done = |noted: &mut Checkpoint| !goes_on && !record.orders.waits_for(noted.tick);
+    let reruns = &record.orders.reruns;
+    let is_done =
+        |it: &mut Checkpoint| !goes_on && !reruns.iter().any(|rerun| Some(rerun.tick) == it.tick);
     record.checkpoint.take_if(|noted| conclusion.ending == Ending::Finished && is_done(noted));
 }
 
@@ -109,7 +111,8 @@ pub(crate) fn undo(record: &mut Record, node: &Node, call: u64) {
     record.archived -= u64::from(record.win.is_some());
     // If a retry is undone, the failure before it is owed that retry again, and so is not yet counted.
     record.tally.has_latest = record.win.is_some() && !undone.reason.continues();
-    if let Some(ttl) = record.period().and(record.ttl()) {
+    if record.period().is_some() {
+        let ttl = record.win.as_ref().map_or(0, |last| last.term);
         record.plan = undone.period_before.map(|it| Plan { schedule: Schedule::OncePer(it), ttl });
     }
     let taken = |(cron, ttl): (&Cron, _)| advance::tick_taken(&undone, &cron.calendar()?, ttl);

@@ -65,7 +65,11 @@ pub(crate) fn decide(record: &Record, terms: Terms<'_>, now: Micros) -> Decision
     match next {
         Some(next) if has_come(next) && !is_running => Decision::Start(next),
         // With no ticks or periods, nothing is known to be due after the run in progress.
-        Some(next) if terms.has_due_times() || next.reason != Reason::Due => Decision::Wait(next),
+        Some(next)
+            if terms.schedule.and_then(Schedule::due).is_some() || next.reason != Reason::Due =>
+        {
+            Decision::Wait(next)
+        }
         _ => Decision::Skip(SkipReason::Running),
     }
 }
@@ -214,13 +218,5 @@ impl<'a> Terms<'a> {
 
     pub fn cron(self) -> Option<&'a Cron> {
         if let Schedule::Cron(cron) = self.schedule? { Some(cron) } else { None }
-    }
-
-    pub fn is_one_piece_of_work(self) -> bool {
-        self.schedule.is_some_and(Schedule::is_one_piece_of_work)
-    }
-
-    fn has_due_times(self) -> bool {
-        matches!(self.schedule, Some(Schedule::Cron(_) | Schedule::OncePer(_)))
     }
 }

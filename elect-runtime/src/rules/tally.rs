@@ -21,19 +21,14 @@ pub(crate) fn settle(record: &mut Record, policy: Policy, now: Micros, events: &
 /// Ends the attempts at the latest win's tick.
 pub(super) fn give_up(record: &mut Record, events: &mut Vec<Event>) {
     record.win.iter_mut().for_each(Win::make_final);
-    count_once(record, false, MissReason::Unfinished, events);
+    count_as(MissReason::Unfinished, record, false, events);
 }
 
 pub(super) fn count_latest(record: &mut Record, is_continued: bool, events: &mut Vec<Event>) {
-    count_once(record, is_continued, MissReason::Failed, events);
+    count_as(MissReason::Failed, record, is_continued, events);
 }
 
-fn count_once(
-    record: &mut Record,
-    is_continued: bool,
-    reason: MissReason,
-    events: &mut Vec<Event>,
-) {
+fn count_as(reason: MissReason, record: &mut Record, is_continued: bool, events: &mut Vec<Event>) {
     let Some(last) = record.win.clone() else { return };
     if !record.tally.has_latest || last.succeeded() {
         let missed = count(record, &last, is_continued, reason);

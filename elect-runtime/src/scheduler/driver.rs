@@ -14,7 +14,6 @@ use super::list::{Function, List, ListChange, Subscription};
 use super::listener::{Clock, Listener};
 use super::queue::Id;
 use super::timetable::{Called, Key, Timetable};
-use crate::call::bell::Heard;
 use crate::call::engine::Engine;
 use crate::call::pass::{EntryCall, Fate, Pass, Passed};
 use crate::call::slots::{Slot, Slots};
@@ -33,7 +32,7 @@ enum News {
     ListChanged(ListChange),
     NewKey(Id, Key),
     CallEnded(Id, Arc<Slot>, Passed),
-    BellRead(Result<Heard, StoreError>),
+    BellRead(Result<Reading, StoreError>),
     NotRetired(Vec<Key>),
 }
 
@@ -115,9 +114,9 @@ impl Driver {
     /// Returns when something more will be due, unless that depends on an event.
     fn start_what_is_due(&mut self, now: Instant) -> Option<Instant> {
         if self.listener.next_reading(now).is_some_and(|due| due <= now) {
-            self.listener.asking(now);
+            (self.listener.last_asked, self.listener.is_asking) = (Some(now), true);
             let engine = self.engine.clone();
-            self.spawn_for_event(async move { News::BellRead(engine.bell.listen().await) });
+            self.spawn_for_event(async move { News::BellRead(engine.visit_bell(&[]).await) });
         }
         let mut alarm = self.listener.next_reading(now);
         if !self.listener.has_tried() {
@@ -126,9 +125,13 @@ impl Driver {
         for group in 0..self.groups.len() {
             while self.start_call(group, now).is_some() {}
             let (name, slots) = &self.groups[group];
-            let wake = self.timetable.next_wake(group).filter(|_| !slots.are_full());
+            let wake = self.timetable.next_wake(group).filter(|_| slots.busy() < slots.count);
             alarm = alarm.into_iter().chain(wake.map(|wake| self.clock.moment(wake))).min();
-            telemetry::scheduler::load(name, self.timetable.entries_in(group), slots.busy());
+            telemetry::metrics::scheduler_load(
+                name,
+                self.timetable.groups[group].entries,
+                slots.busy(),
+            );
         }
         self.retire_unused_keys();
         alarm
@@ -193,8 +196,7 @@ impl Driver {
         };
         let (Passed { reports, wake, is_partial }, now) = (passed, Instant::now());
         self.listener.met_ttl(reports.iter().filter_map(|it| it.ttl).min());
-        let has_won =
-            reports.iter().any(|it| matches!(it.fate, Fate::Succeeded | Fate::Unsuccessful));
+        let has_won = reports.iter().any(|it| matches!(it.fate, Fate::Succeeded | Fate::Ran));
         let keys = (!is_partial).then(|| reports.into_iter().map(|it| it.key).collect());
         let wake = wake.map(|wake| self.clock.wake_time(wake, now));
         self.timetable.call_ended(
@@ -205,19 +207,21 @@ impl Driver {
         Ok(())
     }
 
-    fn bell_read(&mut self, heard: Result<Heard, StoreError>) {
+    fn bell_read(&mut self, heard: Result<Reading, StoreError>) {
         match heard {
-            Ok(Heard { bell, arrived, store_time }) => {
-                let has_stepped_back = self.clock.correct(arrived, &store_time);
+            Ok(reading) => {
+                let has_stepped_back = self
+                    .clock
+                    .correct(reading.arrived, &(reading.now..=reading.latest(reading.arrived)));
                 let now = self.clock.time(Instant::now());
                 if has_stepped_back {
                     self.timetable.wake_all(now);
                 }
-                self.listener.heard(&bell, &mut self.timetable, now);
+                self.listener.heard(reading.record.bell.as_deref(), &mut self.timetable, now);
             }
             Err(error) => {
                 if self.listener.failed(&mut self.timetable, self.clock.time(Instant::now())) {
-                    telemetry::scheduler::bell_unreadable(&error.reason);
+                    telemetry::bell_unreadable(&error.reason);
                 }
             }
         }
@@ -260,7 +264,7 @@ impl Drop for Driver {
         self.dropped.cancel();
         self.timetable.keys().for_each(|key| self.engine.stop_keeping(key));
         for (name, _) in &self.groups {
-            telemetry::scheduler::load(name, 0, 0);
+            telemetry::metrics::scheduler_load(name, 0, 0);
         }
     }
 }
@@ -276,18 +280,18 @@ async fn retire(engine: &Engine, mut keys: Vec<Key>) -> Vec<Key> {
             match answer {
                 Ok(false) => {}
                 Ok(true) => {
-                    telemetry::scheduler::retired(&key);
+                    telemetry::retired(&key);
                     marked.push(key.to_string());
                 }
                 Err(error) if error.cause.is_lasting() => {
-                    telemetry::scheduler::retiring_failed(&key, &error.reason);
+                    telemetry::retiring_failed(&key, &error.reason);
                 }
                 Err(_) => failed.push(key),
             }
         }
     }
     // A node whose list still has the key calls it again, which clears the mark.
-    engine.bell.ring(marked).await;
+    engine.ring(marked).await;
     [failed, keys].concat()
 }
 

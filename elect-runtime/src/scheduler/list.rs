@@ -69,8 +69,8 @@ pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, S
             }
         };
         match (&changes, std::mem::replace(&mut is_failing, changes.is_err())) {
-            (Ok(_), true) => telemetry::scheduler::list_recovered(name),
-            (Err(reason), false) => telemetry::scheduler::list_failed(name, reason),
+            (Ok(_), true) => telemetry::list_recovered(name),
+            (Err(reason), false) => telemetry::list_failed(name, reason),
             _ => {}
         }
         if let Ok(changes) = changes {

@@ -8,14 +8,14 @@ use elect_grammar::DEFAULT_TTL;
 use tokio::time::Instant;
 
 use super::timetable::Timetable;
-use crate::call::bell::Bell;
 use crate::client::request::{Wake, shifted};
+use crate::record::bell::Bell;
 use crate::record::time::{Micros, YEAR};
 
 #[derive(Default)]
 pub(super) struct Listener {
-    last_asked: Option<Instant>,
-    is_asking: bool,
+    pub last_asked: Option<Instant>,
+    pub is_asking: bool,
     shortest_ttl: Option<Duration>,
     rings_heard: Option<u64>,
     is_failing: bool,
@@ -37,13 +37,9 @@ impl Listener {
         (!self.is_asking).then(|| self.last_asked.map_or(now, |last| last + ttl))
     }
 
-    pub fn asking(&mut self, now: Instant) {
-        (self.last_asked, self.is_asking) = (Some(now), true);
-    }
-
-    pub fn heard<F>(&mut self, bell: &Bell, timetable: &mut Timetable<F>, now: Micros) {
+    pub fn heard<F>(&mut self, bell: Option<&Bell>, timetable: &mut Timetable<F>, now: Micros) {
         (self.is_asking, self.is_failing) = (false, false);
-        match bell.news(self.rings_heard.replace(bell.rings)) {
+        match bell.and_then(|bell| bell.news(self.rings_heard.replace(bell.rings))) {
             Some(keys) => {
                 for key in keys {
                     timetable.wake_callers_of(&key.as_str().into(), now);

@@ -40,11 +40,13 @@ pub(super) struct Queue {
     /// Entries that this node has just won, and not yet gone on from.
     wins: VecDeque<Id>,
     random: fastrand::Rng,
+    /// How many entries the group has, asleep or not.
+    pub entries: usize,
 }
 
 impl Queue {
     pub fn new(random: fastrand::Rng) -> Self {
-        Self { sleepers: BTreeSet::new(), wins: VecDeque::new(), random }
+        Self { sleepers: BTreeSet::new(), wins: VecDeque::new(), random, entries: 0 }
     }
 
     pub fn insert(&mut self, wake: Micros, id: Id) {

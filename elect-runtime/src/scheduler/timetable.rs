@@ -18,18 +18,13 @@ const NEVER: Micros = Micros::MAX;
 /// `F` is what the driver calls.
 pub(super) struct Timetable<F> {
     entries: BTreeMap<Id, Entry<F>>,
-    groups: Vec<Group>,
+    pub groups: Vec<Queue>,
     callers: BTreeSet<(Key, Id)>,
     /// Keys that have lost their last caller.
     unused: BTreeSet<Key>,
     /// How many entries have not yet shown which key they call.
     unknown_entries: usize,
     last_visited: Id,
-}
-
-struct Group {
-    queue: Queue,
-    entries: usize,
 }
 
 pub(super) struct Entry<F> {
@@ -60,10 +55,9 @@ pub(super) struct Called {
 
 impl<F> Timetable<F> {
     pub fn new(groups: usize, mut random: fastrand::Rng) -> Self {
-        let group = |_| Group { queue: Queue::new(random.fork()), entries: 0 };
         Self {
             entries: BTreeMap::new(),
-            groups: (0..groups).map(group).collect(),
+            groups: (0..groups).map(|_| Queue::new(random.fork())).collect(),
             callers: BTreeSet::new(),
             unused: BTreeSet::new(),
             unknown_entries: 0,
@@ -76,7 +70,7 @@ impl<F> Timetable<F> {
         let (keys, state) = (Vec::new(), State::Asleep(now));
         self.entries
             .insert(id, Entry { function, keys, is_invalid: false, is_known: false, state });
-        self.groups[id.group].queue.insert(now, id);
+        self.groups[id.group].insert(now, id);
         self.groups[id.group].entries += 1;
         self.unknown_entries += 1;
     }
@@ -85,7 +79,7 @@ impl<F> Timetable<F> {
     pub fn remove(&mut self, id: Id) {
         let Some(entry) = self.entries.get_mut(&id) else { return };
         if let State::Asleep(wake) = entry.state {
-            self.groups[id.group].queue.remove(wake, id);
+            self.groups[id.group].remove(wake, id);
             self.discard(id);
         } else {
             entry.state = State::CallingAndRemoved;
@@ -94,12 +88,12 @@ impl<F> Timetable<F> {
 
     /// When the group next has an entry to call.
     pub fn next_wake(&self, group: usize) -> Option<Micros> {
-        self.groups[group].queue.first_wake().filter(|wake| *wake != NEVER)
+        self.groups[group].first_wake().filter(|wake| *wake != NEVER)
     }
 
     /// The entry of this group to call now. [`call_ended`](Self::call_ended) must follow.
     pub fn begin_call(&mut self, group: usize, now: Micros) -> Option<(Id, &Entry<F>)> {
-        let id = self.groups[group].queue.pop_due(now)?;
+        let id = self.groups[group].pop_due(now)?;
         let entry = self.entries.get_mut(&id)?;
         entry.state = State::Calling;
         Some((id, entry))
@@ -131,7 +125,7 @@ impl<F> Timetable<F> {
         for key in entry.keys.extract_if(.., is_gone).collect::<Vec<_>>() {
             self.stops_calling(id, key);
         }
-        let queue = &mut self.groups[id.group].queue;
+        let queue = &mut self.groups[id.group];
         queue.insert(wake, id);
         if called.has_won {
             queue.won(id);
@@ -177,10 +171,6 @@ impl<F> Timetable<F> {
         self.callers.iter().map(|(key, _)| key).chain(&self.unused)
     }
 
-    pub fn entries_in(&self, group: usize) -> usize {
-        self.groups[group].entries
-    }
-
     fn callers_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = Id> + 'a {
         let from_key = self.callers.range((key.clone(), Id::place(0))..);
         from_key.take_while(move |(known, _)| known == key).map(|(_, caller)| *caller)
@@ -195,7 +185,7 @@ impl<F> Timetable<F> {
         let Some(entry) = self.entries.get_mut(&id) else { return };
         match entry.state {
             State::Asleep(wake) if wake > now => {
-                let queue = &mut self.groups[id.group].queue;
+                let queue = &mut self.groups[id.group];
                 queue.remove(wake, id);
                 queue.insert(now, id);
                 entry.state = State::Asleep(now);

@@ -29,7 +29,8 @@ const FAILURES_IN_A_ROW: u32 = 3;
 /// assert!(health.is_fault());
 /// # Ok(()) }
 /// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Health {
     /// The record cannot be read.
@@ -186,7 +187,6 @@ impl Health {
     pub const DEFAULT_GRACE: Duration = Duration::from_secs(5 * 60);
 
     /// Whether someone should look at the job.
-    #[must_use]
     pub fn is_fault(self) -> bool {
         !matches!(self, Self::Paused | Self::Retired | Self::Ok)
     }
@@ -194,16 +194,6 @@ impl Health {
 
 impl fmt::Display for Health {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Unreadable => "unreadable",
-            Self::Paused => "paused",
-            Self::Retired => "retired",
-            Self::Late => "late",
-            Self::Ahead => "ahead",
-            Self::Failing => "failing",
-            Self::Missed => "missed",
-            Self::Conflicting => "conflicting",
-            Self::Ok => "ok",
-        })
+        serde::Serialize::serialize(self, f)
     }
 }

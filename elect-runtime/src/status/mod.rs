@@ -91,19 +91,16 @@ impl Status {
     }
 
     /// The job's key, with its placeholders filled.
-    #[must_use]
     pub fn key(&self) -> &str {
         &self.key
     }
 
     /// The store's time when this was read.
-    #[must_use]
     pub fn as_of(&self) -> SystemTime {
         system_time(self.outlook.now)
     }
 
     /// What the job is doing.
-    #[must_use]
     pub fn state(&self) -> JobState {
         let (record, now) = (self.record(), self.outlook.now);
         match &record.win {
@@ -119,7 +116,6 @@ impl Status {
     }
 
     /// The node whose run is in progress or whose term is open.
-    #[must_use]
     pub fn holder(&self) -> Option<&Node> {
         let (last, now) = (self.record().win.as_ref()?, self.outlook.now);
         (last.is_running(now) || last.term_closes() > now).then_some(&last.node)
@@ -127,69 +123,58 @@ impl Status {
 
     /// Such as `cron 0 2 * * * Europe/Berlin`, `once_per 1h`, `always` or `once`. `None` for a job
     /// that is due at every call.
-    #[must_use]
     pub fn schedule(&self) -> Option<&str> {
         self.schedule.as_deref()
     }
 
     /// When the next run is or was due, be it a tick, another attempt or a trigger. In a pause
     /// only a trigger is due. If no node has called for several ticks, it is the first of them.
-    #[must_use]
     pub fn due(&self) -> Option<SystemTime> {
         self.outlook.due.map(system_time)
     }
 
     /// The tick that the next run is for. After an outage it may be later than [`due`](Self::due).
-    #[must_use]
     pub fn next_tick(&self) -> Option<SystemTime> {
         self.outlook.next?.tick.map(system_time)
     }
 
     /// Whether the job is [late](Health::Late), with no grace.
-    #[must_use]
     pub fn is_overdue(&self) -> bool {
         self.health(Duration::ZERO) == Health::Late
     }
 
     /// Whether the job is [paused](crate::Elector::pause). A run may still be in progress.
-    #[must_use]
     pub fn is_paused(&self) -> bool {
         self.record().orders.paused.is_some()
     }
 
     /// When the pause began. A paused job is never overdue, so this is how to find a forgotten one.
-    #[must_use]
     pub fn paused_since(&self) -> Option<SystemTime> {
         self.record().orders.paused.map(system_time)
     }
 
     /// Whether a [trigger](crate::Elector::trigger) is waiting for the next call.
-    #[must_use]
     pub fn is_triggered(&self) -> bool {
         self.record().orders.triggered.is_some()
     }
 
     /// How long the lease of the run in progress lasts if it is not renewed.
-    #[must_use]
     pub fn lease_left(&self) -> Option<Duration> {
         let now = self.outlook.now;
         self.record().running(now).map(|run| Duration::from_micros(run.until - now))
     }
 
     /// The last 20 runs, newest first, with the one in progress. A list has only the last one.
-    #[must_use]
     pub fn runs(&self) -> &[RunRecord] {
         &self.runs
     }
 
     /// The last run that [finished](crate::Ending::Finished), however many have failed since.
-    #[must_use]
     pub fn last_success(&self) -> Option<&RunRecord> {
         self.last_success.as_ref()
     }
 
     /// Why the record is [unreadable](JobState::Unreadable).
-    #[must_use]
     pub fn error(&self) -> Option<&Error> {
         self.error.as_ref()
     }
@@ -197,32 +182,27 @@ impl Status {
     /// The last 20 stretches of a `cron` job's ticks that were dropped, or that are over with no
     /// success and no attempt left, oldest first. A later success of such a tick takes it off the
     /// list. Ticks that fell in a pause are not missed, unless `backfill` owed them.
-    #[must_use]
     pub fn missed(&self) -> &[MissedTicks] {
         &self.missed
     }
 
     /// The past ticks that an operator has [ordered](crate::Elector::trigger_tick), and that wait to run.
-    #[must_use]
     pub fn waiting_ticks(&self) -> &[SystemTime] {
         &self.waiting_ticks
     }
 
     /// What a run last [noted](crate::Run::checkpoint) of work that is not done.
-    #[must_use]
     pub fn checkpoint(&self) -> Option<&str> {
         self.record().checkpoint.as_ref().map(|checkpoint| checkpoint.text.as_str())
     }
 
     /// Whether the key has left a scheduler's list, and has not been called since.
-    #[must_use]
     pub fn is_retired(&self) -> bool {
         self.record().orders.retired.is_some()
     }
 
     /// The other [`schedule`](Self::schedule), if nodes have changed it back and forth in the past
     /// hour. A rolling deploy does that too.
-    #[must_use]
     pub fn conflicting_schedule(&self) -> Option<&str> {
         let schedules = &health::conflict(self.record(), self.outlook.now)?.schedules;
         schedules.iter().rev().map(String::as_str).find(|other| Some(*other) != self.schedule())
@@ -230,13 +210,11 @@ impl Status {
 
     /// Whether all is well with the job. `grace` is how long a run may be late, and nodes may differ
     /// on the schedule, before that is a fault. See [`Health`] for an example.
-    #[must_use]
     pub fn health(&self, grace: Duration) -> Health {
         if self.error.is_some() { Health::Unreadable } else { self.finding(grace).health() }
     }
 
     /// The reason for its [`health`](Self::health), for people, with the remedy if there is one.
-    #[must_use]
     pub fn diagnosis(&self, grace: Duration) -> String {
         match &self.error {
             Some(error) => format!("Its record cannot be read: {error}"),
@@ -245,7 +223,6 @@ impl Status {
     }
 
     /// Since when its [`health`](Self::health) has not been `Ok`, if the record shows that.
-    #[must_use]
     pub fn unwell_since(&self, grace: Duration) -> Option<SystemTime> {
         self.finding(grace).since().map(system_time)
     }
@@ -253,16 +230,14 @@ impl Status {
     fn finding(&self, grace: Duration) -> Condition<'_> {
         health::find(&self.outlook, micros(grace))
     }
-}
 
-#[allow(dead_code)]
-impl Status {
+    #[cfg(feature = "web")]
     pub(crate) fn calendar(&self) -> Option<elect_grammar::Calendar> {
         self.record().cron()?.calendar()
     }
 
+    #[cfg(feature = "web")]
     pub(crate) fn backfill(&self) -> Option<Duration> {
-        let window = self.record().schedule().and(self.record().policy.backfill);
-        window.map(Duration::from_micros)
+        self.record().policy.backfill.map(Duration::from_micros)
     }
 }

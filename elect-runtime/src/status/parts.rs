@@ -9,7 +9,8 @@ use crate::record::time::{Micros, system_time};
 use crate::record::win::{Ending, Reason, Win};
 
 /// What a job is doing. It displays as the `elect` command prints it. See [`Status`](crate::Status) for an example.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum JobState {
     /// The key has no record: the job was never called, or its record has expired.
@@ -32,30 +33,16 @@ pub enum JobState {
 
 impl fmt::Display for JobState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Unknown => "unknown",
-            Self::Running => "running",
-            Self::Releasing => "releasing",
-            Self::Paused => "paused",
-            Self::OnHold => "on_hold",
-            Self::TermOpen => "term_open",
-            Self::Idle => "idle",
-            Self::Unreadable => "unreadable",
-        })
+        serde::Serialize::serialize(self, f)
     }
 }
 
 /// One run in a job's history. See [`Status`](crate::Status) for an example.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct RunRecord {
-    node: Node,
-    fence: u64,
-    started: SystemTime,
+    win: Win,
     duration: Duration,
     ending: Option<Ending>,
-    tick: Option<SystemTime>,
-    attempt: u32,
-    error: String,
 }
 
 impl RunRecord {
@@ -68,64 +55,51 @@ impl RunRecord {
         };
         let until = if ending.is_some() { win.until } else { now };
         Self {
-            node: win.node.clone(),
-            fence: win.fence,
-            started: system_time(win.at),
+            win: win.clone(),
             duration: Duration::from_micros(until.saturating_sub(win.at)),
             ending,
-            tick: win.tick.map(system_time),
-            attempt: win.attempt(),
-            error: win.error.clone(),
         }
     }
 
     /// The node that ran it.
-    #[must_use]
     pub fn node(&self) -> &Node {
-        &self.node
+        &self.win.node
     }
 
     /// The run's [fence](crate::Run::fence).
-    #[must_use]
     pub fn fence(&self) -> u64 {
-        self.fence
+        self.win.fence
     }
 
     /// When the node won.
-    #[must_use]
     pub fn started(&self) -> SystemTime {
-        self.started
+        system_time(self.win.at)
     }
 
     /// How long it has run. For a node that went silent, how long it held the lease.
-    #[must_use]
     pub fn duration(&self) -> Duration {
         self.duration
     }
 
     /// How it ended, or `None` while it is in progress.
-    #[must_use]
     pub fn ending(&self) -> Option<Ending> {
         self.ending
     }
 
     /// The run's [tick](crate::Run::tick).
-    #[must_use]
     pub fn tick(&self) -> Option<SystemTime> {
-        self.tick
+        self.win.tick.map(system_time)
     }
 
     /// The run's [attempt](crate::Run::attempt).
-    #[must_use]
     pub fn attempt(&self) -> u32 {
-        self.attempt
+        self.win.attempt()
     }
 
     /// The body's error with its causes, or its panic's message: one line, cut after 500 bytes. See
     /// [`omit_error_text`](crate::Builder::omit_error_text).
-    #[must_use]
     pub fn error(&self) -> Option<&str> {
-        Some(self.error.as_str()).filter(|error| !error.is_empty())
+        Some(self.win.error.as_str()).filter(|error| !error.is_empty())
     }
 }
 
@@ -156,31 +130,26 @@ pub struct MissedTicks(pub(super) Stretch);
 
 impl MissedTicks {
     /// The earliest of the ticks.
-    #[must_use]
     pub fn first(&self) -> SystemTime {
         system_time(self.0.first)
     }
 
     /// The latest of the ticks.
-    #[must_use]
     pub fn last(&self) -> SystemTime {
         system_time(self.0.last)
     }
 
     /// How many ticks there are.
-    #[must_use]
     pub fn count(&self) -> u64 {
         self.0.count
     }
 
     /// Why they were missed.
-    #[must_use]
     pub fn reason(&self) -> MissReason {
         self.0.reason
     }
 
     /// Whether an operator has [accepted](crate::Elector::dismiss) that they were missed.
-    #[must_use]
     pub fn is_dismissed(&self) -> bool {
         self.0.is_dismissed
     }

@@ -133,7 +133,6 @@ impl Snapshot {
     }
 
     /// No record, or one that has expired.
-    #[must_use]
     pub fn missing(now: u64) -> Self {
         Self { now, version: None, fields: Fields::default() }
     }

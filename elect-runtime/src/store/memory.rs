@@ -1,6 +1,5 @@
 use std::collections::BTreeMap;
 use std::fmt;
-use std::future::ready;
 use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
@@ -12,7 +11,7 @@ use super::server::Capabilities;
 use crate::error::StoreError;
 use crate::format::fields::Fields;
 use crate::lock;
-use crate::record::time::{Micros, micros};
+use crate::record::time::{Micros, micros, store_time};
 
 const PAGE: usize = 1000;
 
@@ -32,7 +31,7 @@ const PAGE: usize = 1000;
 #[derive(Clone)]
 pub struct MemoryStore {
     created: Instant,
-    created_since_epoch: Micros,
+    created_at: Micros,
     table: Arc<Mutex<MemoryTable>>,
 }
 
@@ -52,22 +51,16 @@ struct Row {
 
 impl MemoryStore {
     /// An empty store.
-    #[must_use]
     pub fn new() -> Self {
         Self::starting_at(SystemTime::now())
     }
 
     pub(crate) fn starting_at(time: SystemTime) -> Self {
-        let since_epoch = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        Self {
-            created: Instant::now(),
-            created_since_epoch: micros(since_epoch),
-            table: Arc::default(),
-        }
+        Self { created: Instant::now(), created_at: store_time(time), table: Arc::default() }
     }
 
     fn now(&self) -> Micros {
-        self.created_since_epoch + micros(self.created.elapsed())
+        self.created_at + micros(self.created.elapsed())
     }
 }
 
@@ -123,24 +116,16 @@ impl Store for MemoryStore {
         Capabilities { server: None, follows_callers_clock: true }
     }
 
-    fn load(
-        &self,
-        name: &str,
-        _: bool,
-    ) -> impl Future<Output = Result<Snapshot, StoreError>> + Send {
-        ready(Ok(lock(&self.table).snapshot(name, self.now())))
+    async fn load(&self, name: &str, _: bool) -> Result<Snapshot, StoreError> {
+        Ok(lock(&self.table).snapshot(name, self.now()))
     }
 
-    fn swap(&self, swap: &Swap<'_>) -> impl Future<Output = Result<Swapped, StoreError>> + Send {
-        ready(Ok(lock(&self.table).swap(swap, self.now())))
+    async fn swap(&self, swap: &Swap<'_>) -> Result<Swapped, StoreError> {
+        Ok(lock(&self.table).swap(swap, self.now()))
     }
 
-    fn list(
-        &self,
-        prefix: &str,
-        cursor: Option<&str>,
-    ) -> impl Future<Output = Result<Page, StoreError>> + Send {
-        ready(Ok(lock(&self.table).list(prefix, cursor, self.now())))
+    async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Page, StoreError> {
+        Ok(lock(&self.table).list(prefix, cursor, self.now()))
     }
 }
 

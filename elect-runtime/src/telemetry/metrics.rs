@@ -1,35 +1,46 @@
-//! The label is `key` and not `job`, which Prometheus uses for the scrape target.
+//! Without the feature `metrics`, these do nothing. The label is `key` and not `job`, which Prometheus
+//! uses for the scrape target.
+#![cfg_attr(not(feature = "metrics"), expect(unused_variables))]
 
 use std::time::{Duration, SystemTime};
 
-use metrics::{counter, gauge, histogram};
-
 use crate::record::win::Ending;
 
-pub(super) fn election(key: &'static str, outcome: &'static str, took: Duration) {
-    counter!("elect_elections_total", "key" => key, "outcome" => outcome).increment(1);
-    histogram!("elect_election_duration_seconds", "key" => key).record(took);
+macro_rules! metric {
+    ($($call:tt)+) => {
+        #[cfg(feature = "metrics")]
+        metrics::$($call)+;
+    };
+}
+
+pub(crate) fn election(key: &'static str, outcome: &'static str, took: Duration) {
+    metric!(counter!("elect_elections_total", "key" => key, "outcome" => outcome).increment(1));
+    metric!(histogram!("elect_election_duration_seconds", "key" => key).record(took));
 }
 
 pub(super) fn run(key: &'static str, ending: Ending, took: Duration) {
-    counter!("elect_runs_total", "key" => key, "ending" => ending.label()).increment(1);
-    histogram!("elect_run_duration_seconds", "key" => key).record(took);
-    if ending == Ending::Finished {
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        gauge!("elect_last_success_timestamp_seconds", "key" => key).set(now);
+    metric!(
+        counter!("elect_runs_total", "key" => key, "ending" => ending.to_string()).increment(1)
+    );
+    metric!(histogram!("elect_run_duration_seconds", "key" => key).record(took));
+    if let (Ending::Finished, Ok(now)) = (ending, SystemTime::UNIX_EPOCH.elapsed()) {
+        metric!(gauge!("elect_last_success_timestamp_seconds", "key" => key).set(now));
     }
 }
 
 pub(super) fn dropped(key: &'static str, ticks: u64) {
-    counter!("elect_ticks_dropped_total", "key" => key).increment(ticks);
+    metric!(counter!("elect_ticks_dropped_total", "key" => key).increment(ticks));
 }
 
-pub(super) fn start_lateness(key: &'static str, late_by: Duration) {
-    histogram!("elect_start_lateness_seconds", "key" => key).record(late_by);
+/// How long after it was due a scheduler has started a run.
+pub(crate) fn start_lateness(key: &'static str, late_by: Duration) {
+    metric!(histogram!("elect_start_lateness_seconds", "key" => key).record(late_by));
 }
 
-pub(super) fn scheduler_load(function: &'static str, entries: usize, busy_slots: usize) {
-    let number = |count| u32::try_from(count).unwrap_or(u32::MAX);
-    gauge!("elect_scheduler_entries", "function" => function).set(number(entries));
-    gauge!("elect_scheduler_busy_slots", "function" => function).set(number(busy_slots));
+/// `function` is the name of the function of an `each`, or `job` for all the others.
+pub(crate) fn scheduler_load(function: &'static str, entries: usize, busy_slots: usize) {
+    let [entries, busy_slots] =
+        [entries, busy_slots].map(|it| u32::try_from(it).unwrap_or(u32::MAX));
+    metric!(gauge!("elect_scheduler_entries", "function" => function).set(entries));
+    metric!(gauge!("elect_scheduler_busy_slots", "function" => function).set(busy_slots));
 }

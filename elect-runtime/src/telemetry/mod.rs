@@ -1,8 +1,7 @@
 //! Everything that the library says: events, the span of a run, and metrics.
 
 mod deferred;
-#[cfg(feature = "metrics")]
-mod metrics;
+pub(crate) mod metrics;
 
 use std::fmt;
 use std::io::Write;
@@ -35,9 +34,6 @@ macro_rules! insist {
     };
 }
 
-// After the macro, which it uses.
-pub(crate) mod scheduler;
-
 pub(crate) fn failure(key: &str, error: &Error) {
     match error {
         // These name the key.
@@ -57,14 +53,6 @@ pub(crate) fn failure(key: &str, error: &Error) {
     }
 }
 
-pub(crate) fn always_shares_schedule(key: &str) {
-    let line = format_args!(
-        "`{key}` has `always`, and its `schedule` calls other keys too. While it runs, this node \
-         does not call them again: give each `always` key a `schedule` of its own"
-    );
-    insist!(WARN, Warn, line, key);
-}
-
 pub(crate) fn warning(line: fmt::Arguments<'_>) {
     let line = line.to_string();
     emit(move || insist!(WARN, Warn, line));
@@ -77,45 +65,71 @@ pub(crate) fn never_block_this_thread() {
     });
 }
 
-/// The call that a report is about.
+pub(crate) fn list_failed(list: &str, reason: &str) {
+    let line = format_args!(
+        "the list `{list}` could not be read, so its last items stay until it can: {}",
+        reason.escape_debug()
+    );
+    insist!(ERROR, Error, line, list);
+}
+
+pub(crate) fn list_recovered(list: &str) {
+    tracing::info!(target: TARGET, list, "the list can be read again");
+}
+
+pub(crate) fn ring_failed(key: &str, count: usize, reason: &str) {
+    let others = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+    let line = format_args!(
+        "the change to `{key}`{others} is stored, but schedulers were not told, and may not see it \
+         until the job is next due: {reason}"
+    );
+    insist!(WARN, Warn, line, key);
+}
+
+pub(crate) fn bell_unreadable(reason: &str) {
+    let line = format_args!(
+        "the scheduler cannot look for orders, and may be late to see them until it can: {reason}"
+    );
+    insist!(WARN, Warn, line);
+}
+
+pub(crate) fn retired(key: &str) {
+    tracing::info!(target: TARGET, key, "retired");
+}
+
+pub(crate) fn retiring_failed(key: &str, reason: &str) {
+    tracing::warn!(target: TARGET, key, reason, "could not be marked as retired");
+}
+
+/// The call that an event is about.
 pub(crate) struct Subject<'a> {
     pub key: &'a str,
     /// The key's template, which keeps the number of metrics bounded.
-    #[cfg_attr(not(feature = "metrics"), expect(dead_code))]
     pub label: &'static str,
     pub node: &'a Node,
 }
 
 impl Subject<'_> {
-    pub fn won(&self, win: &Win, took: Duration) {
-        let reason = if win.reason == Reason::Takeover { "took_over" } else { "elected" };
-        let tick = || win.tick.map(date);
-        let attempt = Some(win.attempt()).filter(|attempt| *attempt > 1);
-        tracing::info!(target: TARGET, key = self.key, node = self.node.name(), fence = win.fence, reason, tick = tick(), attempt, "won");
-        self.count_election("won", took);
+    /// Says something of the job that must not go unseen. `rest` follows the key in the sentence.
+    pub fn warn(&self, rest: fmt::Arguments<'_>) {
+        let (key, node) = (self.key, self.node.name());
+        insist!(WARN, Warn, format_args!("`{key}` {rest}"), key, node);
     }
 
-    /// How long after it was due a scheduler has started a run.
-    #[cfg_attr(not(feature = "metrics"), expect(unused_variables, clippy::unused_self))]
-    pub fn started_late(&self, by: Duration) {
-        #[cfg(feature = "metrics")]
-        metrics::start_lateness(self.label, by);
+    pub fn won(&self, win: &Win, took: Duration) {
+        let reason = if win.reason == Reason::Takeover { "took_over" } else { "elected" };
+        let attempt = Some(win.attempt()).filter(|attempt| *attempt > 1);
+        tracing::info!(target: TARGET, key = self.key, node = self.node.name(), fence = win.fence, reason, tick = win.tick.map(date), attempt, "won");
+        metrics::election(self.label, "won", took);
     }
 
     pub fn skipped(&self, skip: &Skip, took: Duration) {
-        let (reason, holder) = (skip.reason().label(), skip.holder().map(Node::name));
-        tracing::debug!(target: TARGET, key = self.key, node = self.node.name(), reason, holder, "skipped");
-        self.count_election("skipped", took);
-    }
-
-    /// The error itself goes through [`failure`].
-    pub fn undecided(&self, took: Duration) {
-        self.count_election("error", took);
+        tracing::debug!(target: TARGET, key = self.key, node = self.node.name(), reason = word(skip), holder = skip.holder().map(Node::name), "skipped");
+        metrics::election(self.label, "skipped", took);
     }
 
     pub fn standing_by(&self, fence: u64, skip: &Skip) {
-        let (reason, holder) = (skip.reason().label(), skip.holder().map(Node::name));
-        tracing::debug!(target: TARGET, key = self.key, node = self.node.name(), fence, reason, holder, "standing by");
+        tracing::debug!(target: TARGET, key = self.key, node = self.node.name(), fence, reason = word(skip), holder = skip.holder().map(Node::name), "standing by");
     }
 
     pub fn run_span(&self, fence: u64) -> tracing::Span {
@@ -131,57 +145,16 @@ impl Subject<'_> {
         insist!(WARN, Warn, format_args!("`{key}` lost its lease: {reason}"), key, node, fence);
     }
 
-    pub fn cleanup_failed(&self, task: &str, reason: &str) {
-        let (key, node) = (self.key, self.node.name());
-        insist!(WARN, Warn, format_args!("`{key}` could not {task}: {reason}"), key, node);
-    }
-
-    pub fn success_not_stored(&self, reason: &str) {
-        let (key, node) = (self.key, self.node.name());
-        let line = format_args!(
-            "`{key}` succeeded, but may run again, as the store has not heard of that yet: {reason}"
-        );
-        insist!(WARN, Warn, line, key, node);
-    }
-
     pub fn dropped(&self, ticks: &Stretch) {
         let (key, node, tick, count) = (self.key, self.node.name(), date(ticks.first), ticks.count);
         let line = format_args!("`{key}` dropped {count} tick(s), from {tick}: {}", ticks.reason);
         insist!(WARN, Warn, line, key, node, tick, count);
-        #[cfg(feature = "metrics")]
         metrics::dropped(self.label, count);
     }
 
     pub fn schedule_changed(&self, from: &str, to: &str, due: Option<Micros>) {
         let (key, node, next) = (self.key, self.node.name(), due.map(date));
         tracing::info!(target: TARGET, key, node, from, to, next, "schedule changed");
-    }
-
-    pub fn schedules_conflict(&self, theirs: &str, ours: &str) {
-        let (key, node) = (self.key, self.node.name());
-        let line = format_args!(
-            "`{key}` has `{ours}` on this node and `{theirs}` on another, so it may run on both \
-             schedules: unless a deploy is under way, give every node the same one"
-        );
-        insist!(WARN, Warn, line, key, node);
-    }
-
-    pub fn success_is_inherited(&self) {
-        let (key, node) = (self.key, self.node.name());
-        let line = format_args!(
-            "`{key}` has `once`, but succeeded before it had that option, so it will never run: \
-             use a new key"
-        );
-        insist!(WARN, Warn, line, key, node);
-    }
-
-    pub fn timers_are_staggered(&self) {
-        let (key, node) = (self.key, self.node.name());
-        let line = format_args!(
-            "`{key}` ran on another node at a time when this one made no call, so the nodes' timers are \
-             not aligned and each node runs the job: add `once_per` or `cron`"
-        );
-        insist!(WARN, Warn, line, key, node);
     }
 
     pub fn clock_stepped_back(&self, step: Duration) {
@@ -195,7 +168,7 @@ impl Subject<'_> {
 
     /// `is_unseen` says that no caller will look at a failure, so that it must not go unlogged.
     pub fn ended(&self, fence: u64, ending: Ending, text: &str, took: Duration, is_unseen: bool) {
-        let (key, node, reason) = (self.key, self.node.name(), ending.label());
+        let (key, node, reason) = (self.key, self.node.name(), ending.to_string());
         let error = Some(text).filter(|text| !text.is_empty());
         if ending == Ending::Finished {
             tracing::info!(target: TARGET, key, node, fence, reason, ?took, "run ended");
@@ -205,13 +178,11 @@ impl Subject<'_> {
         } else {
             tracing::warn!(target: TARGET, key, node, fence, reason, ?took, error, "run ended");
         }
-        #[cfg(feature = "metrics")]
         metrics::run(self.label, ending, took);
     }
+}
 
-    #[cfg_attr(not(feature = "metrics"), expect(unused_variables, clippy::unused_self))]
-    fn count_election(&self, outcome: &'static str, took: Duration) {
-        #[cfg(feature = "metrics")]
-        metrics::election(self.label, outcome, took);
-    }
+/// Such as `term_open`.
+fn word(skip: &Skip) -> Option<String> {
+    serde_json::from_value(serde_json::to_value(skip.reason()).ok()?).ok()
 }

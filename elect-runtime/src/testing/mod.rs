@@ -35,12 +35,11 @@ use std::time::SystemTime;
 use tokio::runtime::{self, Handle};
 
 pub use self::conformance::{BrokenRule, conformance};
-use crate::call::executor::Executor;
+use crate::call::rig::Rig;
 pub use crate::call::rig::{Force, ForcedRun};
-use crate::call::rig::{Rig, outage};
 use crate::elector::{Builder, Elector};
 use crate::lock;
-use crate::store::{MemoryStore, Page, Snapshot, Store, StoreError, Swap, Swapped};
+use crate::store::MemoryStore;
 
 /// The electors of the live guards, newest last.
 static STAND_INS: Mutex<Vec<(runtime::Id, Elector)>> = Mutex::new(Vec::new());
@@ -53,7 +52,8 @@ static EVER_ISOLATED: AtomicBool = AtomicBool::new(false);
 #[must_use = "the test is isolated only until the guard is dropped"]
 pub struct Guard {
     elector: Elector,
-    store: Rigged,
+    store: MemoryStore,
+    rig: Arc<Rig>,
 }
 
 /// Gives the current tokio runtime a new process-wide elector, named `test`, on an empty store.
@@ -82,19 +82,19 @@ pub fn isolate() -> Guard {
 ///
 /// Outside a tokio runtime.
 pub fn isolate_at(time: SystemTime) -> Guard {
-    let store = Rigged { inner: MemoryStore::starting_at(time), rig: Arc::default() };
+    let (store, rig) = (MemoryStore::starting_at(time), Arc::<Rig>::default());
     let mut builder = Elector::builder().store(store.clone());
-    (builder.executor, builder.rig) = (Some(Executor::callers()), Some(store.rig.clone()));
+    builder.rig = Some(rig.clone());
     let elector = named(builder, "test");
     EVER_ISOLATED.store(true, Ordering::Release);
     lock(&STAND_INS).push((Handle::current().id(), elector.clone()));
-    Guard { elector, store }
+    Guard { elector, store, rig }
 }
 
 impl Guard {
     /// Rigs the elections of this guard's elector, until the next `force` or [`reset`](Self::reset).
     pub fn force(&self, force: Force) {
-        self.store.rig.set(Some(force), ForcedRun::new());
+        self.set(Some(force), ForcedRun::new());
     }
 
     /// Like [`Force::Win`], for a test of a body that reads its tick, attempt or checkpoint.
@@ -116,16 +116,15 @@ impl Guard {
     /// # }
     /// ```
     pub fn force_run(&self, run: ForcedRun) {
-        self.store.rig.set(Some(Force::Win), run);
+        self.set(Some(Force::Win), run);
     }
 
     /// Lets the rules decide again.
     pub fn reset(&self) {
-        self.store.rig.set(None, ForcedRun::new());
+        self.set(None, ForcedRun::new());
     }
 
     /// The elector that stands in, for `status` or for code that takes one.
-    #[must_use]
     pub fn elector(&self) -> Elector {
         self.elector.clone()
     }
@@ -135,9 +134,13 @@ impl Guard {
     /// # Panics
     ///
     /// If `name` is not a valid [node name](crate::Builder::node_name).
-    #[must_use]
     pub fn node(&self, name: &str) -> Elector {
-        named(Elector::builder().store(self.store.inner.clone()), name)
+        named(Elector::builder().store(self.store.clone()), name)
+    }
+
+    fn set(&self, force: Option<Force>, run: ForcedRun) {
+        self.rig.set(force, run);
+        self.elector.0.client.is_cut_off.store(force == Some(Force::Outage), Ordering::Relaxed);
     }
 }
 
@@ -152,36 +155,7 @@ fn named(builder: Builder, name: &str) -> Elector {
 }
 
 pub(crate) fn stand_in() -> Option<Elector> {
-    if !EVER_ISOLATED.load(Ordering::Acquire) {
-        return None;
-    }
+    EVER_ISOLATED.load(Ordering::Acquire).then_some(())?;
     let runtime = Handle::try_current().ok()?.id();
     lock(&STAND_INS).iter().rfind(|(id, _)| *id == runtime).map(|(_, elector)| elector.clone())
-}
-
-/// A store in memory that a test can put out of reach.
-#[derive(Debug, Clone)]
-struct Rigged {
-    inner: MemoryStore,
-    rig: Arc<Rig>,
-}
-
-impl Rigged {
-    fn reach(&self) -> Result<&MemoryStore, StoreError> {
-        if self.rig.force() == Some(Force::Outage) { Err(outage()) } else { Ok(&self.inner) }
-    }
-}
-
-impl Store for Rigged {
-    async fn load(&self, name: &str, history: bool) -> Result<Snapshot, StoreError> {
-        self.reach()?.load(name, history).await
-    }
-
-    async fn swap(&self, swap: &Swap<'_>) -> Result<Swapped, StoreError> {
-        self.reach()?.swap(swap).await
-    }
-
-    async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Page, StoreError> {
-        self.reach()?.list(prefix, cursor).await
-    }
 }

@@ -6,7 +6,7 @@
 use std::fmt::Write;
 
 use super::link::Access;
-use super::table::{RowKey, NOW, Table, int8, json};
+use super::table::{NOW, RowKey, Table, int8, json};
 use crate::format::fields::{HEAD, HEAD_1};
 use crate::store::contract::{Expiry, Swap};
 

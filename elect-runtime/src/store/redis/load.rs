@@ -4,8 +4,8 @@ use redis::{Cmd, Pipeline, Value};
 
 use super::connection::{Connection, KeyRequest};
 use super::errors::{self, Setback};
-use super::record;
-use crate::format::fields::{HEAD, HEAD_1, NOTES_1, RING, SUCCESS, SUCCESS_NOTE_1};
+use crate::error::StoreError;
+use crate::format::fields::{FORMAT, Fields, HEAD, HEAD_1, NOTES_1, RING, SUCCESS, SUCCESS_NOTE_1};
 use crate::store::contract::Snapshot;
 
 pub(super) struct Load<'a> {
@@ -28,7 +28,7 @@ impl Depth {
         let summary = (self != Self::Head).then(|| format_1.chain([SUCCESS, SUCCESS_NOTE_1]));
         let rings = (self == Self::History).then(|| RING.iter().chain(&*NOTES_1));
         let rings = rings.into_iter().flatten().map(String::as_str);
-        HEAD.into_iter().chain([record::VERSION]).chain(summary.into_iter().flatten()).chain(rings)
+        HEAD.into_iter().chain([VERSION]).chain(summary.into_iter().flatten()).chain(rings)
     }
 }
 
@@ -52,7 +52,7 @@ impl KeyRequest for Load<'_> {
             let (before, values, after) = (next(), next(), next());
             (values, before == Value::Int(1) && after == Value::Int(1))
         };
-        Ok(record::snapshot(now, self.depth.names(), values, exists)?)
+        Ok(snapshot(now, self.depth.names(), values, exists)?)
     }
 }
 
@@ -81,4 +81,45 @@ impl Load<'_> {
         }
         commands
     }
+}
+
+/// A random field, as a counter would repeat after an expiry or a failover.
+pub(super) const VERSION: &str = "version";
+/// Nodes that write format 1 do not know that field, so their version is the values of these.
+pub(super) const VERSION_1: &[&str] = HEAD_1.split_at(12).0;
+
+/// Reads what `HMGET` gave for `names`. `exists` says that the key is known to hold a hash.
+pub(super) fn snapshot(
+    now: u64,
+    names: impl Iterator<Item = &'static str>,
+    values: Value,
+    exists: bool,
+) -> Result<Snapshot, StoreError> {
+    let Value::Array(values) = values else {
+        return Err(errors::unexpected_reply());
+    };
+    let (mut fields, mut version) = (Vec::with_capacity(values.len()), None);
+    for (name, value) in names.zip(values) {
+        let text = match value {
+            Value::Nil => continue,
+            Value::BulkString(bytes) => String::from_utf8(bytes),
+            _ => return Err(errors::unexpected_reply()),
+        };
+        let text = text.map_err(|_| StoreError::damaged_record("a field is not UTF-8"))?;
+        if name == VERSION {
+            version = Some(text);
+        } else {
+            fields.push((name, text));
+        }
+    }
+    let (is_empty, fields) = (fields.is_empty(), Fields::from_iter(fields));
+    if fields.get(FORMAT).is_none() {
+        let is_missing = is_empty && !exists;
+        return is_missing.then(|| Snapshot::missing(now)).ok_or_else(StoreError::foreign_record);
+    }
+    let version = version.unwrap_or_else(|| {
+        let values = VERSION_1.iter().map(|name| fields.get(name).unwrap_or_default());
+        values.collect::<Vec<_>>().join("\n")
+    });
+    Ok(Snapshot::new(now, version, fields))
 }

@@ -10,7 +10,6 @@ mod examine;
 mod link;
 mod list;
 mod load;
-mod record;
 mod router;
 mod sentinel;
 mod swap;

@@ -7,8 +7,7 @@ use redis::{Cmd, Pipeline, Value};
 
 use super::connection::{Connection, KeyRequest};
 use super::errors::{self, Setback};
-use super::load::Depth;
-use super::record;
+use super::load::{self, Depth};
 use crate::error::StoreError;
 use crate::format::fields::FORMAT;
 use crate::store::contract::{Expiry, Swap, Swapped};
@@ -16,7 +15,7 @@ use crate::store::contract::{Expiry, Swap, Swapped};
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
     let list = |names: &[&str]| format!("'{}'", names.join("', '"));
     include_str!("swap.lua")
-        .replace("VERSION_1_FIELDS", &list(record::VERSION_1))
+        .replace("VERSION_1_FIELDS", &list(load::VERSION_1))
         .replace("HEAD_FIELDS", &list(&Depth::Head.names().collect::<Vec<_>>()))
 });
 static HASH: LazyLock<String> = LazyLock::new(|| redis::Script::new(&SCRIPT).get_hash().into());
@@ -71,7 +70,7 @@ impl Swap<'_> {
         // The script makes a new record from the first field.
         let format = self.changes.get(FORMAT).map(|value| (FORMAT, value));
         let others = self.changes.iter().filter(|(name, _)| *name != FORMAT);
-        let version = self.changes.iter().next().map(|_| (record::VERSION, version));
+        let version = self.changes.iter().next().map(|_| (load::VERSION, version));
         for (name, value) in format.into_iter().chain(others).chain(version) {
             eval.arg(name).arg(value);
         }
@@ -90,6 +89,6 @@ fn outcome(version: String, reply: Value) -> Result<Swapped, StoreError> {
         return Ok(Swapped::Written { now: errors::parse(reply)?, version });
     }
     let (now, exists, values, has_version) = errors::parse(reply)?;
-    let found = record::snapshot(now, Depth::Head.names(), values, exists)?;
+    let found = load::snapshot(now, Depth::Head.names(), values, exists)?;
     Ok(if has_version { Swapped::Late(found) } else { Swapped::Conflict(found) })
 }

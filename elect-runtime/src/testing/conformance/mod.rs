@@ -72,7 +72,6 @@ pub struct BrokenRule {
 
 impl BrokenRule {
     /// The rule, in a few words. `Display` adds what the store did.
-    #[must_use]
     pub fn rule(&self) -> &str {
         self.rule
     }

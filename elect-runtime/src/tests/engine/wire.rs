@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::sleep;
 use tracing::subscriber::DefaultGuard;
 
-use crate::call::bell;
 use crate::call::executor::Executor;
+use crate::record::bell;
 use crate::store::{Expiry, Page, Snapshot, StoreError, Swap, Swapped};
 use crate::{Cause, Elector, Job, MemoryStore, Store, lock};
 

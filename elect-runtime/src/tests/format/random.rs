@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use crate::format::fields::HISTORY;
+use crate::record::bell::Bell;
 use crate::record::missed::{MissedList, Stretch};
 use crate::record::plan::{Change, Cron, Period, Plan, Policy, Schedule, Spread};
 use crate::record::time::{Micros, NEVER, SECOND};
@@ -67,6 +68,7 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
         vote: maybe(rng, |rng| Vote { closes: time(rng), ballot: rng.u32(..), leader: text(rng) }),
         first_tick: maybe(rng, time),
         archived,
+        bell: maybe(rng, |rng| Bell::new(rng.u64(..)).into()),
         fence: time(rng),
         checkpoint: maybe(rng, |rng| Checkpoint {
             text: text(rng),

@@ -129,7 +129,7 @@ async fn a_conversion_fails_if_an_older_node_has_written_since_the_load() {
     let redis = RedisStore::new(&server.url()).unwrap();
     let version = redis.load("elect:job", true).await.unwrap().version;
     server.run(&["HSET", "elect:job", "win", "1700000070000000"]);
-    let (changes, expiry) = (&format::with_state(&()), Expiry::Never);
+    let (changes, expiry) = (&Fields::from_iter([("v", "2")]), Expiry::Never);
     let (name, version) = ("elect:job", version.as_deref());
     let swap = Swap { name, version, deadline: u64::MAX, changes, expiry, replicas: 0 };
     assert!(matches!(redis.swap(&swap).await.unwrap(), Swapped::Conflict(_)));

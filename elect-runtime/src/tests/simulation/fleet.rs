@@ -53,7 +53,9 @@ fn events(plan: &Plan) -> Vec<(Duration, usize, Event)> {
     // Each comes at another point between two ticks.
     let looks = (0..TICKS).map(|tick| plan.tick(tick) + plan.period * (tick * 3 % TICKS) / TICKS);
     events.extend(looks.map(|at| (at, 0, Event::Look)));
-    events.extend(plan.upgrade.map(|tick| (plan.tick(tick) - plan.period / 3, 0, Event::Upgrade)));
+    events.extend(
+        plan.upgrade.map(|tick| (plan.tick(tick - 1) + plan.period * 2 / 3, 0, Event::Upgrade)),
+    );
     events.sort_by_key(|(at, ..)| *at);
     events
 }
@@ -64,9 +66,9 @@ async fn recover(plan: &Plan, world: &Arc<Mutex<World>>, nodes: &[Node]) {
     let fire = |tick| nodes.iter().filter(|it| !it.runs_schedule).for_each(|it| it.fire(tick));
     lock(world).calm = true;
     sleep(ttl * 4).await;
-    for key in 0..plan.keys {
+    for (key, name) in KEYS.iter().enumerate().take(plan.keys) {
         let operator = Node::operator(world, spec);
-        operator.elector.convert(KEYS[key]).await.unwrap();
+        operator.elector.convert(name).await.unwrap();
         operator.order(key, Order::Resume);
     }
     // A job that is new to the record owes only its next tick.

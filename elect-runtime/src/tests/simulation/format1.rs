@@ -26,10 +26,10 @@ pub fn spell(record: &Record) -> Fields {
     }
     match record.plan.as_ref().map(|plan| (plan.ttl, &plan.schedule)) {
         Some((ttl, Schedule::Cron(it))) => {
-            set("plan", format!("{fence} {ttl} cron {} {}", it.due, it.text))
+            set("plan", format!("{fence} {ttl} cron {} {}", it.due, it.text));
         }
         Some((ttl, it @ (Schedule::Always | Schedule::Once))) => {
-            set("plan", format!("{fence} {ttl} {it}"))
+            set("plan", format!("{fence} {ttl} {it}"));
         }
         _ => {}
     }

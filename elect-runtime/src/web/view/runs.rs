@@ -96,7 +96,7 @@ fn look(run: &RunRecord) -> (Tone, Icon, String) {
         Some(Ending::Cancelled) => (Tone::QUIET, Icon::DASH),
         Some(_) => (Tone::BAD, Icon::CROSS),
     };
-    (tone, icon, run.ending().map_or("running", Ending::label).replace('_', " "))
+    (tone, icon, run.ending().map_or("running".into(), |it| it.to_string()).replace('_', " "))
 }
 
 /// A bar for each run, as tall as the run was long, with the newest on the right.

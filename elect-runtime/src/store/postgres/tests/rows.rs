@@ -39,7 +39,7 @@ async fn the_table_has_format_1() {
              SELECT id, name, expires, head, history FROM {table}"
         ))
     };
-    assert_eq!(describe("elect"), describe("old"));
+    assert_eq!(describe("elect"), describe("old").replace("%22", "'"));
 }
 
 #[tokio::test]
