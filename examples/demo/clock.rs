@@ -59,7 +59,7 @@ impl<S: Store> Store for Shifted<S> {
     async fn swap(&self, swap: &Swap<'_>) -> Result<Swapped, StoreError> {
         let mut changes = swap.changes.clone();
         if self.writes_newer_format {
-            changes.merge(&Fields::from_iter([("v", "2")]));
+            changes.merge(&Fields::from_iter([("v", "3")]));
         }
         let mut swap = *swap;
         swap.deadline = swap.deadline.saturating_add_signed(-self.ahead());

@@ -24,7 +24,8 @@ async fn the_renewal_connection_is_open_long_before_the_first_renewal() {
     let (job, first_renewal) = (Job::new("job").ttl(ttl), Instant::now() + ttl / 3);
     let body = async {
         let mut admin = server.admin();
-        let mut lease = || admin.hget::<_, _, u64>(RECORD, "lease").unwrap();
+        // Only the end of the lease changes, and dates sort as text.
+        let mut lease = || admin.hget::<_, _, String>(RECORD, "state").unwrap();
         let first = lease();
         wait_until("a connection has greeted the server, and has sent nothing since", || {
             server.query::<String>(&["CLIENT", "LIST"]).contains("cmd=hello")

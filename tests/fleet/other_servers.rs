@@ -52,10 +52,12 @@ fn under_lua_5_4_a_takeover_job_runs_once() {
 async fn check_fails_on_a_server_where_a_job_could_win_but_not_release() {
     let sound = LuaServer::start("");
     elector(&sound.url()).check().await.unwrap();
-    // Only a swap of an existing record needs this function.
-    let flawed = LuaServer::start("table.concat = nil");
+    // Only a swap of an existing record calls this function.
+    let flawed = LuaServer::start(
+        "redis.call = function(command) return assert(command == 'TIME', 'no luck') and redis.pcall(command) end",
+    );
     let error = elector(&flawed.url()).check().await.unwrap_err();
-    assert!(error.to_string().contains("concat"), "{error}");
+    assert!(error.to_string().contains("no luck"), "{error}");
 }
 
 #[tokio::test]

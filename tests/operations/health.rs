@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 use elect_harness::fleet::{self, Fleet, Function, Ticks};
 use elect_harness::{Postgres, Server, wait_until};
 use elect_runtime::{Elector, Health, Job, Scheduler};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::clock::MINUTE;
 use crate::page::Site;
-use crate::programs::{elect, elect_json};
+use crate::programs::elect;
 use crate::staging::{self, Daily, succeeds};
 use crate::support::{HOUR, TTL, eventually, fail, hang, job, node, on_every_store, succeed};
 
@@ -161,7 +161,7 @@ async fn a_run_that_hangs_past_the_next_tick_is_late(url: &str) {
     let is_late = async || a.status("import").await.unwrap().health(Duration::ZERO) == Health::Late;
     eventually("the next tick is late", is_late).await;
     assert_faults(url, &[("grace", "0s")], &[&["late import"]]);
-    assert_eq!(elect_json(url, &["list", "--overdue"]), json!([]));
+    assert_eq!(elect(url, &["list", "--overdue", "--json"]).json()[0]["key"], "import");
 }
 
 async fn used_up_attempts_and_an_always_job_that_keeps_failing_are_failing(url: &str) {

@@ -45,8 +45,7 @@ fn a_success_an_err_a_panic_a_timeout_and_a_kill_are_told_apart() {
 async fn the_json_has_exactly_the_documented_fields() {
     let server = Server::start();
     let a = node(&server.url(), "a");
-    let first = succeed(&a, &job("report").once_per(Duration::from_millis(1))).await;
-    tokio::time::sleep(Duration::from_millis(5)).await;
+    let first = succeed(&a, &job("report")).await;
     fail(&a, &job("report")).await;
     succeed(&a, &job("daily").once_per(HOUR * 24)).await;
 

@@ -32,6 +32,8 @@ pub(crate) fn is_format_1(fields: &Fields) -> bool {
 pub(crate) fn read(fields: &Fields, history: bool) -> Result<(Record, Stored), StoreError> {
     match fields.get(FORMAT).and_then(|text| text.parse::<u64>().ok()) {
         Some(1) => return Ok((v1::read(fields, history)?, Stored::Format1)),
+        // All that a Redis script leaves if it is refused after its first write.
+        Some(2) if fields.iter().count() == 1 => return Ok((Record::default(), Stored::Nothing)),
         Some(2) => {}
         Some(version @ 3..) if fields.get("fence").is_some() => {
             let newer = "from a newer release of elect: upgrade this node";
