@@ -40,8 +40,7 @@ impl Calendar {
         CACHE.get_or_make(source, || Ticks::parse(expression, zone).map(Self::new))
     }
 
-    /// Reads what [`as_str`](Self::as_str) gave, in this release or an earlier one. The calendar
-    /// has that text, and the ticks that the writer meant by it.
+    /// Reads what [`as_str`](Self::as_str) gave, in this release or an earlier one.
     ///
     /// # Errors
     /// As for [`parse`](Self::parse).
@@ -83,9 +82,7 @@ impl Calendar {
     }
 
     /// The expression with single spaces and then the zone, such as `0 2 * * * Europe/Berlin`.
-    ///
-    /// Records hold this text. Where an earlier release would refuse the expression or find other
-    /// ticks in it, it is spelt in a way that they read as this one does.
+    /// Records hold this text.
     #[must_use]
     pub fn as_str(&self) -> &str {
         self.0.ticks.as_str()
@@ -157,7 +154,7 @@ mod tests {
 
     #[test]
     fn a_schedule_that_never_fires_is_searched_once() {
-        let (expression, zone) = ("* * 2 * 3 SUN#L", Some("Europe/Berlin"));
+        let (expression, zone) = ("0 2 30 FEB *", Some("Europe/Berlin"));
         let refusal = Calendar::parse(expression, zone).unwrap_err();
         assert!(refusal.reason.contains("never fires"), "{}", refusal.reason);
 

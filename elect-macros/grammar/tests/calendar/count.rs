@@ -1,6 +1,5 @@
 //! Counting ticks gives what finding each of them gives.
 
-use elect_grammar::Calendar;
 use fastrand::Rng;
 
 use crate::{HOUR, SECOND, ZONES, at, calendar, local};
@@ -16,12 +15,12 @@ fn a_count_agrees_with_a_search_across_changes_of_the_clocks() {
         "*/20 * * * SUN",
         "10,50 5-7 1-3 * * *",
         "0 2 L * *",
+        "*/5 2 * * *",
     ];
     let mut rng = Rng::with_seed(1);
     for _ in 0..1500 {
         let (expression, zone) = (rng.choice(expressions).unwrap(), rng.choice(ZONES).unwrap());
-        // A stored text may have many fixed times, which a parsed one never has.
-        let calendar = Calendar::from_stored(&format!("{expression} {zone}")).unwrap();
+        let calendar = calendar(expression, zone);
         let start = local(at("2025-01-01T00:00Z"), zone);
         let change = start.time_zone().following(start.timestamp()).nth(rng.usize(..2));
         let change = change.map_or(start.timestamp(), |change| change.timestamp());

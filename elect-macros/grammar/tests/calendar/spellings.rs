@@ -1,6 +1,5 @@
 //! Different ways to write the same times, and the text that a record gets for each.
 
-use croner::parser::{CronParser, FixedTimeRule, Year};
 use elect_grammar::Calendar;
 use fastrand::Rng;
 
@@ -9,32 +8,17 @@ use crate::{HOUR, SECOND, ZONES, assert_ticks, at, calendar, local, ticks};
 const BERLIN: &str = "Europe/Berlin";
 
 /// The ticks within three hours of each change of the clocks in 2025 and 2026.
-fn near_changes(zone: &str, next: impl Fn(u64) -> Option<u64>) -> Vec<u64> {
+fn near_changes(calendar: &Calendar, zone: &str) -> Vec<u64> {
     let start = local(at("2025-01-01T00:00Z"), zone);
     let changes = start.time_zone().following(start.timestamp());
     changes
         .map(|change| u64::try_from(change.timestamp().as_microsecond()).unwrap())
         .take_while(|&change| change < at("2027-01-01T00:00Z"))
         .flat_map(|change| {
-            std::iter::successors(next(change - 3 * HOUR), |&tick| next(tick))
+            std::iter::successors(calendar.next(change - 3 * HOUR), |&tick| calendar.next(tick))
                 .take_while(move |&tick| tick < change + 3 * HOUR)
         })
         .collect()
-}
-
-fn our_ticks(calendar: &Calendar, zone: &str) -> Vec<u64> {
-    near_changes(zone, |time| calendar.next(time))
-}
-
-/// What the release a3fbe41 makes of a stored text: croner's own reading, with these settings.
-fn released_ticks(stored: &str) -> Vec<u64> {
-    let (expression, zone) = stored.rsplit_once(' ').unwrap();
-    let parser = CronParser::builder().year(Year::Disallowed).sloppy_ranges(true);
-    let cron = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(expression).unwrap();
-    near_changes(zone, |time| {
-        let tick = cron.find_next_occurrence(&local(time, zone), false).ok()?;
-        tick.timestamp().as_microsecond().try_into().ok()
-    })
 }
 
 fn list(values: impl Iterator<Item = usize>) -> String {
@@ -47,7 +31,6 @@ fn every_spelling_of_hourly_runs_in_both_passes_of_the_repeated_hour() {
     for hours in ["*", "*/1", "0/1", "0-23", "0-23/1", "0-11,12-23", "12-11", &list(0..24)] {
         assert_ticks(&format!("0 {hours} * * *"), BERLIN, "2025-10-25T23:30Z", &autumn);
     }
-    assert_eq!(calendar("0 0-23 * * *", BERLIN).as_str(), "0 * * * * Europe/Berlin");
 }
 
 #[test]
@@ -78,8 +61,8 @@ fn spellings(rng: &mut Rng, count: usize, steps: &[usize]) -> Vec<String> {
 }
 
 #[test]
-fn spellings_agree_with_each_other_and_with_what_the_last_release_reads_from_a_record() {
-    let (mut rng, mut respelt, mut kept) = (Rng::with_seed(1), 0, 0);
+fn spellings_agree_with_each_other_and_with_what_is_read_from_a_record() {
+    let mut rng = Rng::with_seed(1);
     for _ in 0..150 {
         let zone = rng.choice(ZONES).unwrap();
         let seconds = rng.choice(["", "", "0 ", "*/60 ", "0,30 "]).unwrap();
@@ -87,49 +70,25 @@ fn spellings_agree_with_each_other_and_with_what_the_last_release_reads_from_a_r
         let hours = spellings(&mut rng, 24, &[1, 1, 2, 3, 6, 12, 24]);
         let days = rng.choice(["* * *", "* * *", "* * MON-THU", "* MAR *"]).unwrap();
         let expected = calendar(&format!("{seconds}{} {} {days}", minutes[0], hours[0]), zone);
-        let expected = our_ticks(&expected, zone);
+        let expected = near_changes(&expected, zone);
 
         for hours in &hours {
             let written = format!("{seconds}{} {hours} {days}", rng.choice(&minutes).unwrap());
-            let (ours, as_written) = (calendar(&written, zone), format!("{written} {zone}"));
-            assert_eq!(our_ticks(&ours, zone), expected, "{as_written}");
-            assert_eq!(released_ticks(ours.as_str()), expected, "{as_written} as {ours:?}");
+            let ours = calendar(&written, zone);
+            assert_eq!(ours.as_str(), format!("{written} {zone}"));
+            assert_eq!(near_changes(&ours, zone), expected, "{ours:?}");
 
             let read_back = Calendar::from_stored(ours.as_str()).unwrap();
             assert_eq!(read_back.as_str(), ours.as_str());
-            assert_eq!(our_ticks(&read_back, zone), expected, "{ours:?}");
-
-            // The other zones' changes move between weekdays or months, so two years show too few.
-            if days == "* * *" || zone == BERLIN {
-                let differs = released_ticks(&as_written) != expected;
-                assert_eq!(ours.as_str() != as_written, differs, "{as_written} as {ours:?}");
-                *(if differs { &mut respelt } else { &mut kept }) += 1;
-            }
+            assert_eq!(near_changes(&read_back, zone), expected, "{ours:?}");
         }
     }
-    assert!(respelt > 30 && kept > 30, "{respelt} respelt and {kept} kept");
 }
 
 #[test]
-fn a_text_is_kept_where_no_change_of_the_clocks_touches_its_ticks() {
-    for stored in [
-        "0 0-23 * * * UTC",
-        "0 0/1 * * * Asia/Tokyo",
-        "0 */6 * * * Europe/Berlin",
-        "0 8-20 * * * Europe/Berlin",
-        "0 0-23 * * MON-FRI Europe/Berlin",
-        "0 9 * * sat-sun Europe/Berlin",
-    ] {
-        let (expression, zone) = stored.rsplit_once(' ').unwrap();
-        assert_eq!(calendar(expression, zone).as_str(), stored);
-    }
-}
-
-#[test]
-fn a_text_that_the_last_release_stored_has_the_ticks_that_it_meant() {
-    let stored = "0 0-23 * * * Europe/Berlin";
-    let old = Calendar::from_stored(stored).unwrap();
-    assert_eq!((old.as_str(), our_ticks(&old, BERLIN)), (stored, released_ticks(stored)));
+fn a_text_that_an_earlier_release_stored_is_read_unless_it_is_damaged() {
+    let old = Calendar::from_stored("0 0-11,0/24 * * * Europe/Berlin").unwrap();
+    assert_eq!(near_changes(&old, BERLIN), near_changes(&calendar("0 0-11 * * *", BERLIN), BERLIN));
     for damaged in ["", "UTC", "@daily", "0 2 * * *", "0 2 * * * Mars/Olympus", "0 0 30 2 * UTC"] {
         assert!(Calendar::from_stored(damaged).is_err(), "{damaged}");
     }
@@ -187,8 +146,63 @@ fn weekday_numbers_in_six_fields_keep_their_days_and_warn_once() {
 fn a_schedule_in_words() {
     assert_eq!(calendar("0 2 * * *", BERLIN).describe(), "At 02:00 (Europe/Berlin)");
     assert_eq!(calendar("*/15 * * * *", "UTC").describe(), "At every 15 minutes (UTC)");
-    for expression in ["0 0-11 * * *", "0-59 2 * * *", "0 1-23 * * *"] {
-        let [respelt, plain] = [BERLIN, "UTC"].map(|zone| calendar(expression, zone).describe());
-        assert_eq!(respelt.replace(BERLIN, "UTC"), plain);
+    let uneven = calendar("*/45 * * * *", "UTC");
+    assert_eq!(uneven.describe(), "At minute 0 and 45 past every hour (UTC)");
+}
+
+#[test]
+fn a_step_is_called_an_interval_only_if_it_is_one() {
+    for (template, unit, count) in [
+        ("{} * * * * *", "seconds", 60),
+        ("{} 0 9 * * *", "seconds", 60),
+        ("{} * * * *", "minutes", 60),
+        ("{} 9 * * *", "minutes", 60),
+        ("0 {} * * *", "hours", 24),
+        ("* {} * * *", "hours", 24),
+        ("0 0 {} * *", "days", 31),
+        ("0 0 1 {} *", "months", 12),
+        ("0 0 * * {}", "days", 7),
+    ] {
+        for step in 2..count {
+            let says_every = |range: &str| {
+                let expression = template.replace("{}", &format!("{range}/{step}"));
+                calendar(&expression, "UTC").describe().contains(&format!("every {step} {unit}"))
+            };
+            assert_eq!(says_every("*"), count % step == 0, "{template} by {step}");
+            assert!(!says_every("1-5") || step * 2 == count, "{template} by {step}");
+        }
+    }
+}
+
+#[test]
+fn a_weekday_step_ends_with_its_range_or_on_saturday() {
+    const NAMES: [&str; 8] = ["SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"];
+    let days_of = |field: &str| {
+        let (calendar, start) =
+            (calendar(&format!("0 9 * * {field}"), "UTC"), at("2025-01-05T00:00Z"));
+        let week = ticks(&calendar, start).map(|tick| (tick - start) / (24 * HOUR));
+        week.take_while(|&day| day < 7).map(|day| usize::try_from(day).unwrap()).collect::<Vec<_>>()
+    };
+    assert_eq!([days_of("MON/2"), days_of("1/2")], [[1, 3, 5]; 2]);
+
+    for (first, step) in (0..=7).flat_map(|first| (1..=7).map(move |step| (first, step))) {
+        let up_to = |last: usize| {
+            let days = (first..=last).step_by(step).map(|day| day % 7);
+            Vec::from_iter(days.collect::<std::collections::BTreeSet<_>>())
+        };
+        assert_eq!(days_of(&format!("{first}/{step}")), up_to(first.max(6)), "{first}/{step}");
+        for (last, last_name) in NAMES.iter().enumerate() {
+            let expected = up_to(if last < first { last + 7 } else { last });
+            assert_eq!(
+                days_of(&format!("{first}-{last}/{step}")),
+                expected,
+                "{first}-{last}/{step}"
+            );
+            if first < 7 && last < 7 {
+                let field = format!("{}-{last_name}/{step}", NAMES[first]);
+                assert_eq!(days_of(&field), expected, "{field}");
+                assert_eq!(days_of(&format!("{}/{step}", NAMES[first])), up_to(6), "{field}");
+            }
+        }
     }
 }

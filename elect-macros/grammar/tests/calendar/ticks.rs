@@ -17,11 +17,22 @@ fn a_time_that_the_clocks_skip_runs_when_they_have_jumped() {
     assert_ticks("15 2 * * *", "Australia/Lord_Howe", "2025-10-04T00:00Z", &lord_howe);
 }
 
-/// A limit of croner that the reference states. Only Greenland's clocks jump to the next day.
 #[test]
-fn a_skipped_time_runs_on_the_next_day_only_if_the_schedule_has_that_day() {
+fn a_skipped_time_runs_even_if_the_clocks_jump_to_a_day_that_the_schedule_lacks() {
     assert_ticks("30 23 * * *", "America/Nuuk", "2025-03-29T12:00Z", &["03-30 00:00-01:00"]);
-    assert_ticks("30 23 * * SAT", "America/Nuuk", "2025-03-29T12:00Z", &["04-05 23:30-01:00"]);
+    let saturdays = ["03-30 00:00-01:00", "04-05 23:30-01:00"];
+    assert_ticks("30 23 * * SAT", "America/Nuuk", "2025-03-29T12:00Z", &saturdays);
+    // Samoa left out Friday, 30 December 2011.
+    let fridays = ["12-31 00:00+14:00", "01-06 09:00+14:00"];
+    assert_ticks("0 9 * * FRI", "Pacific/Apia", "2011-12-28T00:00Z", &fridays);
+}
+
+#[test]
+fn an_interval_that_would_lose_its_whole_day_runs_once_when_the_clocks_have_jumped() {
+    let (berlin, spring) = ("Europe/Berlin", "2025-03-29T12:00Z");
+    assert_ticks("*/5 2 * * *", berlin, spring, &["03-30 03:00+02:00", "03-31 02:00+02:00"]);
+    assert_ticks("* * 2 * 3 SUN#L", berlin, spring, &["03-30 03:00+02:00", "03-29 03:00+02:00"]);
+    assert_ticks("*/5 2,4 * * SUN", berlin, spring, &["03-30 04:00+02:00"]);
 }
 
 #[test]

@@ -28,6 +28,13 @@ fn a_time_with_no_offset_is_in_the_zone_of_the_calendar() {
 fn a_time_that_the_clocks_skip_or_repeat_means_its_tick() {
     assert_eq!(read("30 2 * * *", "2025-03-30 02:30"), Ok(at("2025-03-30T03:00+02:00")));
     assert_eq!(read("30 2 * * *", "2025-10-26 02:30"), Ok(at("2025-10-26T02:30+02:00")));
+    for text in ["2025-03-30 02:30", "2025-03-30"] {
+        assert_eq!(read("*/5 2 * * *", text), Ok(at("2025-03-30T03:00+02:00")), "{text}");
+    }
+    for text in ["2025-03-29 23:30", "2025-03-29"] {
+        let tick = calendar("30 23 * * SAT", "America/Nuuk").parse_time(text);
+        assert_eq!(tick, Ok(at("2025-03-30T00:00-01:00")), "{text}");
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Reads a cron expression, and refuses those that would not do what they seem to say.
 
-use croner::parser::{CronParser, FixedTimeRule, Year};
-use croner::{Cron, CronComponent, CronError};
+use croner::parser::{CronParser, Year};
+use croner::{Cron, CronError};
 
 use super::field::{self, FIELDS};
 use crate::name::Name;
@@ -10,7 +10,7 @@ const MAX_BYTES: usize = 512;
 const NICKNAMES: [&str; 7] =
     ["@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"];
 
-/// A schedule, and a text that every release reads as that schedule.
+/// A schedule, and the text that a record holds for it.
 pub(super) struct Expression {
     pub cron: Cron,
     pub text: String,
@@ -36,18 +36,11 @@ pub(super) fn parse(expression: &str) -> Result<Expression, String> {
         .year(Year::Disallowed)
         // Allows `0/15`, which Quartz and Spring write for `*/15`.
         .sloppy_ranges(true)
-        // Otherwise `30 2,14 * * *` is skipped in spring and doubled in autumn.
-        .fixed_time_rule(FixedTimeRule::NoWildcard)
         .build();
     check(&fields)
         .and_then(|()| parser.parse(&text).map_err(explain))
         .map(|cron| Expression { cron, text })
         .map_err(|reason| format!("the schedule {expression:?} is not valid: {reason}"))
-}
-
-/// The hours, the minutes and the seconds at which it fires, each in order.
-pub(super) fn time_fields(Cron { pattern }: &Cron) -> [Vec<u16>; 3] {
-    [&pattern.hours, &pattern.minutes, &pattern.seconds].map(CronComponent::values)
 }
 
 fn check(fields: &[&str]) -> Result<(), String> {

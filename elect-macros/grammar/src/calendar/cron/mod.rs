@@ -1,11 +1,10 @@
 //! Calendars, built on croner and jiff. Times are whole seconds since the Unix epoch.
 
-mod clock_changes;
-mod count;
 mod expression;
 mod field;
 mod quartz;
 mod typed_time;
+mod wall_clock;
 mod zoned;
 
 use std::ops::Range;
@@ -29,25 +28,14 @@ impl Ticks {
     pub fn parse(expression: &str, zone: Option<&str>) -> Result<Self, Refusal> {
         let written = expression::parse_with_wrapping(expression).map_err(bad_expression)?;
         let zone = zoned::find_zone(zone.unwrap_or("UTC"))?;
-        let respelt = clock_changes::respell(&written).map_err(bad_expression)?;
-        let as_written = Zoned::new(written.cron, zone.clone());
-
-        let spelling = if let Some(respelt) = respelt {
-            let meant = Zoned::new(respelt.cron, zone);
-            meant.check_that_it_fires(&written.text)?;
-            // Nodes of an earlier release take another text for a change of schedule.
-            let differs = clock_changes::ticks_differ(&meant, &as_written);
-            if differs { respelt.text } else { written.text }
-        } else {
-            as_written.check_that_it_fires(&written.text)?;
-            written.text
-        };
-        let text = format!("{spelling} {}", as_written.zone_name()).into();
+        let zoned = Zoned::new(written.cron, zone);
+        check_that_it_fires(&zoned, &written.text)?;
+        let text = format!("{} {}", written.text, zoned.zone_name()).into();
         Ok(Self { text, warning: Mutex::new(quartz::weekday_warning(expression)) })
     }
 
     pub fn from_stored(text: &str) -> Result<Self, Refusal> {
-        read(text)?.check_that_it_fires(text)?;
+        check_that_it_fires(&read(text)?, text)?;
         Ok(Self { text: text.into(), warning: Mutex::default() })
     }
 
@@ -65,7 +53,7 @@ impl Ticks {
     }
 
     pub fn count(&self, seconds: Range<u64>) -> u64 {
-        count::ticks_in(&self.zoned(), seconds)
+        self.zoned().count(seconds)
     }
 
     pub fn as_str(&self) -> &str {
@@ -74,7 +62,7 @@ impl Ticks {
 
     pub fn describe(&self) -> String {
         let zoned = self.zoned();
-        format!("{} ({})", zoned.cron.describe().trim_end_matches('.'), zoned.zone_name())
+        format!("{} ({})", zoned.wall_clock.describe().trim_end_matches('.'), zoned.zone_name())
     }
 
     pub fn take_warning(&self) -> Option<String> {
@@ -91,11 +79,20 @@ impl Ticks {
     }
 }
 
-/// Reads a stored text as it stands, as every release does.
 fn read(text: &str) -> Result<Zoned, Refusal> {
     let (expression, zone) = text.rsplit_once(' ').unwrap_or((text, ""));
     let expression = expression::parse(expression).map_err(bad_expression)?;
     Ok(Zoned::new(expression.cron, zoned::find_zone(zone)?))
+}
+
+fn check_that_it_fires(zoned: &Zoned, expression: &str) -> Result<(), Refusal> {
+    if zoned.ever_fires() {
+        return Ok(());
+    }
+    Err(bad_expression(format!(
+        "the schedule {expression:?} never fires: \
+         write a date that exists, or `L` for the last day of a month"
+    )))
 }
 
 fn bad_expression(reason: String) -> Refusal {

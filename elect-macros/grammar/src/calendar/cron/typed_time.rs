@@ -1,12 +1,11 @@
 //! Reads the time of a tick as a person types it.
 
-use croner::JobType;
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{AmbiguousOffset, TimeZoneDatabase};
 
-use super::zoned::{Zoned, to_seconds};
+use super::zoned::Zoned;
 use crate::calendar::MICROS_PER_SECOND;
 
 type Reading<T> = Result<T, Box<dyn std::error::Error>>;
@@ -31,26 +30,31 @@ fn read(text: &str, schedule: &Zoned) -> Reading<u64> {
             return Err("is in another zone than the job's: add its offset".into());
         }
         (None, _, Some(_)) => on_the_clock(civil, schedule)?,
-        (None, _, None) => return only_tick_of(pieces.date(), schedule),
+        (None, _, None) => match schedule.wall_clock.first_on(pieces.date()) {
+            // The tick may be on the next day: in Nuuk's spring, 23:30 becomes midnight.
+            Some(time) if schedule.wall_clock.times_a_day() == 1 => on_the_clock(time, schedule)?,
+            _ => return only_tick_of(pieces.date(), schedule),
+        },
     };
     instant.and_then(|it| it.as_microsecond().try_into().ok()).ok_or_else(out_of_range)
 }
 
 fn on_the_clock(civil: DateTime, schedule: &Zoned) -> Reading<Option<Timestamp>> {
     let zone = schedule.zone_name();
-    let is_scheduled = schedule.cron.is_time_matching(&civil) == Ok(true);
-    let is_fixed = schedule.cron.determine_job_type() == JobType::FixedTime;
+    let is_scheduled = schedule.wall_clock.has(civil);
     let candidates = schedule.zone.to_ambiguous_timestamp(civil);
     let (offset, earlier) = (candidates.offset(), candidates.earlier().ok());
     match offset {
-        AmbiguousOffset::Gap { .. } if is_scheduled && is_fixed => {
-            let jump = earlier.and_then(|before| schedule.zone.following(before).next());
-            Ok(jump.map(|jump| jump.timestamp()))
-        }
         AmbiguousOffset::Gap { .. } => {
-            Err(format!("does not exist in {zone}, where the clocks skip it").into())
+            let jump = earlier.and_then(|before| schedule.zone.following(before).next());
+            match jump.map(|jump| jump.timestamp()) {
+                Some(jump) if is_scheduled && schedule.makes_up_at(jump.as_second()) => {
+                    Ok(Some(jump))
+                }
+                _ => Err(format!("does not exist in {zone}, where the clocks skip it").into()),
+            }
         }
-        AmbiguousOffset::Fold { .. } if is_scheduled && !is_fixed => {
+        AmbiguousOffset::Fold { .. } if is_scheduled && schedule.keeps_pace() => {
             let [first, second] = [earlier, candidates.later().ok()]
                 .map(|it| it.and_then(to_seconds).and_then(|it| schedule.format(it)));
             let (first, second) = first.zip(second).ok_or_else(out_of_range)?;
@@ -73,6 +77,10 @@ fn only_tick_of(day: Date, schedule: &Zoned) -> Reading<u64> {
         return Err(format!("is a day with several ticks: add a time, like {example:?}").into());
     }
     Ok(first.unwrap_or(start) * MICROS_PER_SECOND)
+}
+
+fn to_seconds(time: Timestamp) -> Option<u64> {
+    time.as_second().try_into().ok()
 }
 
 fn out_of_range() -> Box<dyn std::error::Error> {
