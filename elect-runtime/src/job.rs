@@ -3,10 +3,9 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use elect_grammar::key::{self, Template};
-use elect_grammar::{Due, Options, Settings, Value};
+use elect_grammar::{Options, Settings, Value};
 
 use crate::error::Error;
-use crate::telemetry;
 
 /// What becomes of a body that has lost its lease.
 ///
@@ -313,13 +312,7 @@ impl Job {
 
     pub(crate) fn check(&self) -> Result<Options, Error> {
         self.key_check.clone().map_err(Error::invalid_job)?;
-        let options = self.settings.check().map_err(|it| Error::invalid_job(it.reason))?;
-        if let Due::Cron { calendar, .. } = &options.due
-            && let Some(warning) = calendar.take_warning()
-        {
-            telemetry::warning(format_args!("`{}`: {warning}", self.key));
-        }
-        Ok(options)
+        self.settings.check().map_err(|it| Error::invalid_job(it.reason))
     }
 
     pub(crate) fn has_literal_key(&self) -> bool {

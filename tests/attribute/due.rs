@@ -44,6 +44,7 @@ async fn a_schedule_in_a_parameter_is_checked_at_the_call_and_left_to_the_body()
     let _guard = start_at(1);
     for (schedule, zone, count, cause) in [
         ("0 2 * *", "UTC", 1, "five fields"),
+        ("0 0 9 ? * 6L", "UTC", 1, "or `FRI#L` if Sunday is 1"),
         ("0 2 * * *", "Berlin", 1, "not a time zone"),
         ("0 2 * * *", "UTC", 0, "from 1 to 100, not 0"),
     ] {
@@ -94,23 +95,4 @@ async fn once_runs_once() {
     assert!(job().await.unwrap().is_some());
     sleep(1000 * HOUR).await;
     assert!(job().await.unwrap().is_none());
-}
-
-#[tokio::test(start_paused = true)]
-async fn weekday_numbers_that_quartz_reads_otherwise_warn_once_for_each_schedule() {
-    #[single_node(key = "due:quartz:literal", cron = "0 0 9 * * 2-6")]
-    async fn literal() {}
-    #[single_node(key = "due:quartz:{tenant}", cron = schedule)]
-    async fn of_tenant(tenant: u32, schedule: &str) {}
-
-    let _guard = start_at(0);
-    for tenant in 0..3 {
-        literal().await;
-        of_tenant(tenant, "0 0 9 ? * 6L").await;
-        of_tenant(tenant + 3, "0 0 9 ? * MON-FRI").await;
-    }
-    let warnings = crate::log::lines_with(&["WARN", "due:quartz:"]);
-    assert_eq!(warnings.len(), 2, "{warnings:?}");
-    assert!(warnings[0].contains("`TUE-SAT`") && warnings[0].contains("write `MON-FRI`"));
-    assert!(warnings[1].contains("`SAT#L`") && warnings[1].contains("write `FRI#L`"));
 }

@@ -87,4 +87,7 @@ async fn spread_without_cron() {}
 #[single_node(key = "a", cron = "@daily", catch_up = "1h", backfill = "30d")]
 async fn backfill_and_catch_up() {}
 
+#[single_node(key = "a", cron = "0 0 9 * * 2-6")]
+async fn weekday_numbers_in_six_fields() {}
+
 fn main() {}

@@ -94,12 +94,6 @@ impl Calendar {
         self.0.ticks.describe()
     }
 
-    /// What the author of the expression may not have meant. Only the first caller gets it.
-    #[must_use]
-    pub fn take_warning(&self) -> Option<String> {
-        self.0.ticks.take_warning()
-    }
-
     /// Reads a time such as `2025-03-04 02:30`, `2025-03-04T01:30:00Z` or `2025-03-04`.
     ///
     /// A time with no offset is in the calendar's zone. If the clocks skip or repeat it, it means

@@ -38,10 +38,6 @@ impl Ticks {
         match *self {}
     }
 
-    pub fn take_warning(&self) -> Option<String> {
-        match *self {}
-    }
-
     pub fn parse_time(&self, _: &str) -> Result<u64, String> {
         match *self {}
     }

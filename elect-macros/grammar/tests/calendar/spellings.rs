@@ -3,7 +3,7 @@
 use elect_grammar::Calendar;
 use fastrand::Rng;
 
-use crate::{HOUR, SECOND, ZONES, assert_ticks, at, calendar, local, ticks};
+use crate::{HOUR, ZONES, assert_refused, assert_ticks, at, calendar, local, ticks};
 
 const BERLIN: &str = "Europe/Berlin";
 
@@ -118,28 +118,48 @@ fn a_range_may_wrap_round() {
 }
 
 #[test]
-fn weekday_numbers_in_six_fields_keep_their_days_and_warn_once() {
-    let start = at("2025-01-01T00:00Z") - SECOND;
+fn weekday_numbers_in_six_fields_are_refused_with_both_readings() {
     for (weekdays, here, in_quartz) in [
         ("2-6", "TUE-SAT", "MON-FRI"),
         ("6L", "SAT#L", "FRI#L"),
         ("2#1", "TUE#1", "MON#1"),
         ("1,7", "MON,SUN", "SUN,SAT"),
         ("6-2", "SAT-TUE", "FRI-MON"),
-        ("2-6/2", "TUE-SAT/2", "MON-FRI/2"),
+        ("2/2", "TUE/2", "MON/2"),
+        ("7/2", "SUN", "SAT"),
+        ("1-7/2", "MON-SUN/2", "SUN-SAT/2"),
+        ("MON,4", "MON,THU", "MON,WED"),
     ] {
-        let [numbered, named, suggested] =
-            [weekdays, here, in_quartz].map(|days| calendar(&format!("0 0 9 ? * {days}"), "UTC"));
-        assert!(ticks(&numbered, start).take(10).eq(ticks(&named, start).take(10)), "{weekdays}");
+        let expression = format!("0 0 9 ? * {weekdays}");
+        assert_refused(&expression, &format!("write `{here}` if Sunday is 0"));
+        assert_refused(&expression, &format!("or `{in_quartz}` if Sunday is 1"));
 
-        let warning = numbered.take_warning().unwrap();
-        assert!(warning.contains(&format!("runs on `{here}`")), "{warning}");
-        assert!(warning.contains(&format!("write `{in_quartz}`")), "{warning}");
-        assert_eq!([numbered, named, suggested].map(|it| it.take_warning()), [None, None, None]);
+        let [numbered, named] = [weekdays, here].map(|it| format!("0 9 * * {it}"));
+        assert_same_ticks(&calendar(&numbered, "UTC"), &named);
+        calendar(&format!("0 0 9 ? * {in_quartz}"), "UTC");
     }
-    for plain in ["0 9 * * 2-6", "0 0 9 * * 0-4", "0 0 9 * * 1-7", "0 0 9 * * */2", "0 0 9 L * ?"] {
-        assert_eq!(calendar(plain, "UTC").take_warning(), None, "{plain}");
+}
+
+#[test]
+fn weekday_numbers_are_read_where_they_have_one_meaning() {
+    for (numbered, named) in [
+        ("0 9 * * 2-6", "0 9 * * TUE-SAT"),
+        ("0 0 9 * * 0-4", "0 9 * * SUN-THU"),
+        ("0 0 9 * * 6,0", "0 9 * * SAT,SUN"),
+        ("0 0 9 * * 1-7", "0 9 * * *"),
+        ("0 0 9 * * 7,1-6", "0 9 * * *"),
+        ("0 0 9 * * */2", "0 9 * * SUN,TUE,THU,SAT"),
+    ] {
+        assert_same_ticks(&calendar(numbered, "UTC"), named);
     }
+    assert_same_ticks(&Calendar::from_stored("0 0 9 * * 2-6 UTC").unwrap(), "0 9 * * TUE-SAT");
+}
+
+#[track_caller]
+fn assert_same_ticks(found: &Calendar, expected: &str) {
+    let first = |calendar| ticks(calendar, at("2025-01-01T00:00Z")).take(10).collect::<Vec<_>>();
+    let expected = calendar(expected, "UTC");
+    assert_eq!(first(found), first(&expected), "{found:?}");
 }
 
 #[test]

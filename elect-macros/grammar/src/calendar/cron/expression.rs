@@ -17,7 +17,7 @@ pub(super) struct Expression {
 }
 
 /// Like [`parse`], and also takes ranges that wrap round, which it writes out as lists.
-pub(super) fn parse_with_wrapping(expression: &str) -> Result<Expression, String> {
+pub(super) fn parse_written(expression: &str) -> Result<Expression, String> {
     parse(expression).or_else(|reason| {
         let listed = (expression.len() <= MAX_BYTES).then(|| field::list_wrapping(expression));
         listed.flatten().map_or(Err(reason), |listed| parse(&listed))

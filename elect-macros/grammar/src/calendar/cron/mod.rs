@@ -8,7 +8,7 @@ mod wall_clock;
 mod zoned;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use self::zoned::Zoned;
 use super::cache::{Cache, Source};
@@ -21,22 +21,22 @@ static PARSED: Cache<Arc<Zoned>> = Cache::new(1024);
 
 pub(super) struct Ticks {
     text: Box<str>,
-    warning: Mutex<Option<String>>,
 }
 
 impl Ticks {
     pub fn parse(expression: &str, zone: Option<&str>) -> Result<Self, Refusal> {
-        let written = expression::parse_with_wrapping(expression).map_err(bad_expression)?;
+        let written = expression::parse_written(expression).map_err(bad_expression)?;
+        quartz::check_weekdays(expression).map_err(bad_expression)?;
         let zone = zoned::find_zone(zone.unwrap_or("UTC"))?;
         let zoned = Zoned::new(written.cron, zone);
         check_that_it_fires(&zoned, &written.text)?;
         let text = format!("{} {}", written.text, zoned.zone_name()).into();
-        Ok(Self { text, warning: Mutex::new(quartz::weekday_warning(expression)) })
+        Ok(Self { text })
     }
 
     pub fn from_stored(text: &str) -> Result<Self, Refusal> {
         check_that_it_fires(&read(text)?, text)?;
-        Ok(Self { text: text.into(), warning: Mutex::default() })
+        Ok(Self { text: text.into() })
     }
 
     fn zoned(&self) -> Arc<Zoned> {
@@ -63,10 +63,6 @@ impl Ticks {
     pub fn describe(&self) -> String {
         let zoned = self.zoned();
         format!("{} ({})", zoned.wall_clock.describe().trim_end_matches('.'), zoned.zone_name())
-    }
-
-    pub fn take_warning(&self) -> Option<String> {
-        self.warning.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
     /// Gives microseconds, so that a fraction of a second is not taken for the tick before it.
