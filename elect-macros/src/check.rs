@@ -7,7 +7,7 @@ use syn::{Error, Expr, Path, Result};
 
 use crate::function::Function;
 use crate::parse::{Options, Setting};
-use crate::{duration, placeholder, value};
+use crate::{placeholder, value};
 
 /// Options that are known to be valid, as far as a compiler can tell.
 pub struct Checked<'a> {
@@ -46,7 +46,7 @@ pub fn check<'a>(options: &'a Options, function: &Function) -> Result<Checked<'a
 }
 
 fn settings(options: &Options) -> Result<Settings> {
-    let length = |name| read(options, name, duration::read);
+    let length = |name| read(options, name, value::duration);
     let flag = |name| options.get(name).map_or(Ok(false), value::flag);
     Ok(Settings {
         ttl: length(Name::Ttl)?,

@@ -1,7 +1,6 @@
 //! The `#[single_node]` attribute. Use it through `elect-runtime`.
 
 mod check;
-mod duration;
 mod expand;
 mod function;
 mod parse;

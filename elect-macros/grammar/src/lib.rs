@@ -14,7 +14,6 @@
 #![warn(missing_docs)]
 
 mod calendar;
-mod check;
 mod conflicts;
 pub mod duration;
 pub mod key;
