@@ -67,4 +67,19 @@ impl Refusal {
     pub(crate) fn new(option: Name, reason: impl Into<String>) -> Self {
         Self { option, reason: reason.into() }
     }
+
+    /// The reason for a command line, with `--once-per 5m` in place of `once_per = "5m"`.
+    #[must_use]
+    pub fn with_flags(&self) -> String {
+        let pieces = self.reason.split('`').map(|piece| as_flag(piece).unwrap_or(piece.into()));
+        pieces.collect::<Vec<_>>().join("`")
+    }
+}
+
+/// The flag for `code`, if that is an option, with or without a value.
+fn as_flag(code: &str) -> Option<String> {
+    let (name, value) = code.split_once(" = ").unwrap_or((code, ""));
+    let flag = Name::ALL.iter().find(|it| it.as_str() == name)?.as_str().replace('_', "-");
+    let value = if value.contains(' ') { value } else { value.trim_matches('"') };
+    Some(format!("--{flag} {value}").trim_end().into())
 }

@@ -1,6 +1,7 @@
 //! What a schedule means. These pin croner and jiff, whose releases have changed that before.
 
 mod count;
+mod dialects;
 mod every_zone;
 mod spellings;
 mod ticks;

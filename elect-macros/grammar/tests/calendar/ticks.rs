@@ -148,7 +148,7 @@ fn a_misleading_or_malformed_expression_is_refused_with_advice() {
         ("0 2 * *", "five fields"),
         ("0 24 * * *", "hour (0-23)"),
         ("*/0 * * * *", "zero"),
-        ("0 2 * * ? *", "illegal character '?'"),
+        ("0 2 * ? *", "illegal character '?'"),
         ("0 2 * * \u{1b}[2J", r"remove '\u{1b}'"),
         (&"1,".repeat(300), "at most 512"),
     ] {

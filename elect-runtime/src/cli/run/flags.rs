@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::time::Duration;
 
 use clap::Args;
-use elect_grammar::{Name, duration};
+use elect_grammar::{Calendar, Name, duration};
 
 use crate::elector::Builder;
 use crate::job::Job;
@@ -130,6 +130,9 @@ impl Flags {
             if let Some(text) = text {
                 job = set(job, duration::from_flag(name, text)?);
             }
+        }
+        if let Some(cron) = &self.cron {
+            Calendar::parse(cron, self.tz.as_deref()).map_err(|refusal| refusal.with_flags())?;
         }
         job = self.cron.iter().fold(job, Job::cron);
         job = self.tz.iter().fold(job, Job::tz);

@@ -6,7 +6,7 @@ use croner::{Cron, CronError};
 use super::field::{self, FIELDS};
 use crate::name::Name;
 
-const MAX_BYTES: usize = 512;
+pub(super) const MAX_BYTES: usize = 512;
 const NICKNAMES: [&str; 7] =
     ["@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"];
 
@@ -16,11 +16,11 @@ pub(super) struct Expression {
     pub text: String,
 }
 
-/// Like [`parse`], and also takes ranges that wrap round, which it writes out as lists.
+/// Like [`parse`], and also takes long names and ranges that wrap round, which it respells.
 pub(super) fn parse_written(expression: &str) -> Result<Expression, String> {
     parse(expression).or_else(|reason| {
-        let listed = (expression.len() <= MAX_BYTES).then(|| field::list_wrapping(expression));
-        listed.flatten().map_or(Err(reason), |listed| parse(&listed))
+        let respelt = (expression.len() <= MAX_BYTES).then(|| field::respell(expression));
+        respelt.flatten().map_or(Err(reason), |respelt| parse(&respelt))
     })
 }
 
@@ -49,15 +49,11 @@ fn check(fields: &[&str]) -> Result<(), String> {
         return Err(format!("remove {odd:?}"));
     }
     match fields {
-        [first, ..] if first.starts_with("TZ=") || first.starts_with("CRON_TZ=") => {
-            Err(format!("write the zone as an option of its own, like `{}`", Name::Tz.example()))
-        }
         [only] if NICKNAMES.iter().any(|name| only.eq_ignore_ascii_case(name)) => Ok(()),
         [only] if only.eq_ignore_ascii_case("@reboot") => {
             Err("a fleet has no single start; for a job that must succeed once, write `once`"
                 .into())
         }
-        ["@every", ..] => Err(format!("for an interval, write `{}`", Name::OncePer.example())),
         [first, ..] if first.starts_with('@') => {
             Err(format!("write one of {}, with nothing after it", NICKNAMES.join(", ")))
         }

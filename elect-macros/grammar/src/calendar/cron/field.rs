@@ -1,4 +1,4 @@
-//! The fields of an expression, and ranges that wrap round the end of one.
+//! The fields of an expression, and the spellings of their values that croner does not know.
 
 /// What one field can hold.
 pub(super) struct Field {
@@ -12,6 +12,9 @@ pub(super) const WEEKDAYS: [&str; 7] = ["SUN", "MON", "TUE", "WED", "THU", "FRI"
 const MONTHS: [&str; 12] =
     ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"];
 
+const LONG_NAMES: &str = "SUNDAY MONDAY TUESDAY WEDNESDAY THURSDAY FRIDAY SATURDAY JANUARY FEBRUARY \
+                          MARCH APRIL JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER";
+
 /// An expression with five fields has the last five of these.
 pub(super) const FIELDS: [Field; 6] = [
     Field { name: "second", first: 0, count: 60, names: &[] },
@@ -22,16 +25,28 @@ pub(super) const FIELDS: [Field; 6] = [
     Field { name: "weekday", first: 0, count: 7, names: &WEEKDAYS },
 ];
 
-/// The expression with each range such as `22-2` as a list, if it has any.
-pub(super) fn list_wrapping(expression: &str) -> Option<String> {
+/// The expression with `Monday` as `MON` and a range such as `22-2` as a list, if it has either.
+pub(super) fn respell(expression: &str) -> Option<String> {
     let written: Vec<_> = expression.split_whitespace().collect();
     let fields = &FIELDS[FIELDS.len().checked_sub(written.len())?..];
-    let listed = written.iter().zip(fields).map(|(text, field)| {
-        let items = text.split(',').map(|item| field.list(item).unwrap_or_else(|| item.into()));
-        items.collect::<Vec<_>>().join(",")
+    let respelt = written.iter().zip(fields).map(|(text, field)| {
+        let items = text.split(',').map(shorten_names);
+        items.map(|item| field.list(&item).unwrap_or(item)).collect::<Vec<_>>().join(",")
     });
-    let listed: Vec<_> = listed.collect();
-    (listed != written).then(|| listed.join(" "))
+    let respelt: Vec<_> = respelt.collect();
+    (respelt != written).then(|| respelt.join(" "))
+}
+
+/// `Tuesday-Thurs` becomes `TUE-THU`.
+fn shorten_names(item: &str) -> String {
+    let is_mark = |c: char| !c.is_ascii_alphabetic();
+    let shorten = |piece: &str| {
+        let (word, mark) = piece.split_at(piece.trim_end_matches(is_mark).len());
+        let word = word.to_ascii_uppercase();
+        let is_long = word.len() > 3 && LONG_NAMES.split(' ').any(|name| name.starts_with(&word));
+        if is_long { format!("{}{mark}", &word[..3]) } else { piece.to_owned() }
+    };
+    item.split_inclusive(is_mark).map(shorten).collect()
 }
 
 impl Field {

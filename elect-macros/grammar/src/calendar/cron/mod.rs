@@ -1,8 +1,8 @@
 //! Calendars, built on croner and jiff. Times are whole seconds since the Unix epoch.
 
+mod dialect;
 mod expression;
 mod field;
-mod quartz;
 mod typed_time;
 mod wall_clock;
 mod zoned;
@@ -25,8 +25,9 @@ pub(super) struct Ticks {
 
 impl Ticks {
     pub fn parse(expression: &str, zone: Option<&str>) -> Result<Self, Refusal> {
-        let written = expression::parse_written(expression).map_err(bad_expression)?;
-        quartz::check_weekdays(expression).map_err(bad_expression)?;
+        let written = expression::parse_written(expression)
+            .map_err(|reason| bad_expression(dialect::advice(expression).unwrap_or(reason)))?;
+        dialect::check_weekdays(expression).map_err(bad_expression)?;
         let zone = zoned::find_zone(zone.unwrap_or("UTC"))?;
         let zoned = Zoned::new(written.cron, zone);
         check_that_it_fires(&zoned, &written.text)?;
