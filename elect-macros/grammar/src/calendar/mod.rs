@@ -40,8 +40,7 @@ impl Calendar {
         CACHE.get_or_make(source, || Ticks::parse(expression, zone).map(Self::new))
     }
 
-    /// Reads what [`as_str`](Self::as_str) gave, in this release or an earlier one. The calendar
-    /// has that text, and the ticks that the writer meant by it.
+    /// Reads what [`as_str`](Self::as_str) gave, in this release or an earlier one.
     ///
     /// # Errors
     /// As for [`parse`](Self::parse).
@@ -83,9 +82,7 @@ impl Calendar {
     }
 
     /// The expression with single spaces and then the zone, such as `0 2 * * * Europe/Berlin`.
-    ///
-    /// Records hold this text. Where an earlier release would refuse the expression or find other
-    /// ticks in it, it is spelt in a way that they read as this one does.
+    /// Records hold this text.
     #[must_use]
     pub fn as_str(&self) -> &str {
         self.0.ticks.as_str()
@@ -95,12 +92,6 @@ impl Calendar {
     #[must_use]
     pub fn describe(&self) -> String {
         self.0.ticks.describe()
-    }
-
-    /// What the author of the expression may not have meant. Only the first caller gets it.
-    #[must_use]
-    pub fn take_warning(&self) -> Option<String> {
-        self.0.ticks.take_warning()
     }
 
     /// Reads a time such as `2025-03-04 02:30`, `2025-03-04T01:30:00Z` or `2025-03-04`.
@@ -157,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_schedule_that_never_fires_is_searched_once() {
-        let (expression, zone) = ("* * 2 * 3 SUN#L", Some("Europe/Berlin"));
+        let (expression, zone) = ("0 2 30 FEB *", Some("Europe/Berlin"));
         let refusal = Calendar::parse(expression, zone).unwrap_err();
         assert!(refusal.reason.contains("never fires"), "{}", refusal.reason);
 

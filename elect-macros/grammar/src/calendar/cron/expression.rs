@@ -1,26 +1,26 @@
 //! Reads a cron expression, and refuses those that would not do what they seem to say.
 
-use croner::parser::{CronParser, FixedTimeRule, Year};
-use croner::{Cron, CronComponent, CronError};
+use croner::parser::{CronParser, Year};
+use croner::{Cron, CronError};
 
 use super::field::{self, FIELDS};
 use crate::name::Name;
 
-const MAX_BYTES: usize = 512;
+pub(super) const MAX_BYTES: usize = 512;
 const NICKNAMES: [&str; 7] =
     ["@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"];
 
-/// A schedule, and a text that every release reads as that schedule.
+/// A schedule, and the text that a record holds for it.
 pub(super) struct Expression {
     pub cron: Cron,
     pub text: String,
 }
 
-/// Like [`parse`], and also takes ranges that wrap round, which it writes out as lists.
-pub(super) fn parse_with_wrapping(expression: &str) -> Result<Expression, String> {
+/// Like [`parse`], and also takes long names and ranges that wrap round, which it respells.
+pub(super) fn parse_written(expression: &str) -> Result<Expression, String> {
     parse(expression).or_else(|reason| {
-        let listed = (expression.len() <= MAX_BYTES).then(|| field::list_wrapping(expression));
-        listed.flatten().map_or(Err(reason), |listed| parse(&listed))
+        let respelt = (expression.len() <= MAX_BYTES).then(|| field::respell(expression));
+        respelt.flatten().map_or(Err(reason), |respelt| parse(&respelt))
     })
 }
 
@@ -36,18 +36,11 @@ pub(super) fn parse(expression: &str) -> Result<Expression, String> {
         .year(Year::Disallowed)
         // Allows `0/15`, which Quartz and Spring write for `*/15`.
         .sloppy_ranges(true)
-        // Otherwise `30 2,14 * * *` is skipped in spring and doubled in autumn.
-        .fixed_time_rule(FixedTimeRule::NoWildcard)
         .build();
     check(&fields)
         .and_then(|()| parser.parse(&text).map_err(explain))
         .map(|cron| Expression { cron, text })
         .map_err(|reason| format!("the schedule {expression:?} is not valid: {reason}"))
-}
-
-/// The hours, the minutes and the seconds at which it fires, each in order.
-pub(super) fn time_fields(Cron { pattern }: &Cron) -> [Vec<u16>; 3] {
-    [&pattern.hours, &pattern.minutes, &pattern.seconds].map(CronComponent::values)
 }
 
 fn check(fields: &[&str]) -> Result<(), String> {
@@ -56,15 +49,11 @@ fn check(fields: &[&str]) -> Result<(), String> {
         return Err(format!("remove {odd:?}"));
     }
     match fields {
-        [first, ..] if first.starts_with("TZ=") || first.starts_with("CRON_TZ=") => {
-            Err(format!("write the zone as an option of its own, like `{}`", Name::Tz.example()))
-        }
         [only] if NICKNAMES.iter().any(|name| only.eq_ignore_ascii_case(name)) => Ok(()),
         [only] if only.eq_ignore_ascii_case("@reboot") => {
             Err("a fleet has no single start; for a job that must succeed once, write `once`"
                 .into())
         }
-        ["@every", ..] => Err(format!("for an interval, write `{}`", Name::OncePer.example())),
         [first, ..] if first.starts_with('@') => {
             Err(format!("write one of {}, with nothing after it", NICKNAMES.join(", ")))
         }
