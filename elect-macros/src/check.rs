@@ -66,6 +66,7 @@ fn settings(options: &Options) -> Result<Settings> {
         sticky: flag(Name::Sticky)?,
         vote: length(Name::Vote)?,
         takeover: flag(Name::Takeover)?,
+        every_call: flag(Name::EveryCall)?,
     })
 }
 

@@ -178,6 +178,7 @@ fn setter(setting: &Setting, settings: &Settings) -> Option<TokenStream> {
         Name::Once => settings.once.then(TokenStream::new)?,
         Name::Sticky => settings.sticky.then(TokenStream::new)?,
         Name::Takeover => settings.takeover.then(TokenStream::new)?,
+        Name::EveryCall => settings.every_call.then(TokenStream::new)?,
         Name::OnLeaseLost => {
             settings.finish_on_lease_lost.then(|| quote!(__elect::OnLeaseLost::Finish))?
         }

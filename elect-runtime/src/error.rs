@@ -49,7 +49,8 @@ pub enum Error {
         /// The job's `timeout`.
         after: Duration,
     },
-    /// The run outlasted the grace period of a shutdown, or shutdown ended the wait for a `once` job.
+    /// Shutdown cut the run short, made its body [return early](crate::Run::is_stopping), or ended the
+    /// wait for a `once` job.
     #[non_exhaustive]
     Shutdown {
         /// The job's key.

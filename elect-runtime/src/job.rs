@@ -48,6 +48,8 @@ pub struct Job {
     template: Option<&'static str>,
     key_check: Result<(), String>,
     settings: Settings,
+    /// The function or program that runs the job, if that is known.
+    pub(crate) runner: Option<Cow<'static, str>>,
 }
 
 impl Job {
@@ -55,11 +57,17 @@ impl Job {
     ///
     /// A `&'static str` is a literal key: up to 200 bytes, with a record that never expires.
     /// A `String` is a run-time key: up to 4 KiB, with a record that expires after the elector's
-    /// [`retention`](crate::Builder::retention).
+    /// [`retention`](crate::Builder::retention), unless a [`Scheduler`](crate::Scheduler) calls it.
     ///
     /// With no other option, a call wins if no run is in progress and no other node has won in the
     /// last [`ttl`](Self::ttl). It is judged as of its start, so neither a retry nor a wait can repeat
     /// a tick. The last winner may win again as soon as its run has ended.
+    ///
+    /// Timers need not be aligned. A node whose last two gaps between calls were equal, from start to
+    /// start or from end to start, has a timer. Its call [skips](crate::SkipReason::OtherTimer) if
+    /// another node's timer has run the job over `ttl` after its previous call. So the fleet settles on
+    /// one node, and another takes over within two periods. Calls with no rhythm all run, and so do
+    /// those that, like the rival's, come within 5 s after a whole minute, as cron's do.
     pub fn new(key: impl Into<Cow<'static, str>>) -> Self {
         let key = key.into();
         Self {
@@ -73,6 +81,7 @@ impl Job {
             },
             key,
             settings: Settings::default(),
+            runner: None,
         }
     }
 
@@ -128,8 +137,8 @@ impl Job {
     /// - A job with no record owes no tick that is over `ttl` old.
     /// - A win by a node without `cron` counts for the nearest tick, if that is less than `ttl` away,
     ///   so a fleet can adopt the option in a rolling deploy.
-    /// - If the store loses the record, nodes put back the ticks that they saw owed. Only a newly
-    ///   started node that calls first, less than `ttl` after a tick, can then repeat that tick.
+    /// - If the store loses the record, nodes put it back. A tick that came while none of them was
+    ///   calling may have run, so it is listed as [unrecorded](crate::MissReason::Unrecorded).
     ///
     /// A changed schedule loses no run and repeats none. Take the tick that was due, and the gap from
     /// the tick before it. The new schedule's latest tick is owed, unless it is earlier than the due
@@ -209,9 +218,8 @@ impl Job {
     /// that, and the record never expires.
     ///
     /// After a failure the next caller runs the body, and each gets its own error. Shutdown, an outage
-    /// and a handover are errors too. To [`Elector::run`](crate::Elector::run) any return is a success,
-    /// so use `try_run` for a body that can fail. A body that calls its own job gets an error, and one
-    /// that spawns such a call and waits for it never ends.
+    /// and a handover are errors too, and so is a key that has succeeded as another kind of job. A body
+    /// that calls its own job gets an error, and one that spawns such a call and waits for it never ends.
     pub fn once(mut self) -> Self {
         self.settings.once = true;
         self
@@ -306,6 +314,13 @@ impl Job {
     /// once, handovers apart, so a job that kills its process takes at most two nodes for each tick.
     pub fn takeover(mut self) -> Self {
         self.settings.takeover = true;
+        self
+    }
+
+    /// Runs a call even if another node's timer has run the job since this node's last call. Use it if
+    /// one outside clock calls the nodes strictly in turn, which looks like a timer on each.
+    pub fn every_call(mut self) -> Self {
+        self.settings.every_call = true;
         self
     }
 

@@ -35,7 +35,7 @@ pub use elector::{Builder, Elector};
 pub use error::{Cause, Error};
 pub use global::{elector, init, schedule, shutdown};
 pub use job::{Job, OnLeaseLost};
-pub use outcome::{Outcome, Skip, SkipReason, Term};
+pub use outcome::{Outcome, Output, Skip, SkipReason, Term};
 pub use record::missed::MissReason;
 pub use record::node::Node;
 pub use record::win::Ending;

@@ -1,6 +1,7 @@
 //! What a call gives its caller.
 
 use std::fmt;
+use std::time::Duration;
 
 use crate::record::node::Node;
 
@@ -91,6 +92,8 @@ pub enum SkipReason {
     TermOpen,
     /// Nothing is owed: the job has had its run for this period or tick, or its one success.
     NotDue,
+    /// Another node's timer has run the job since this node's previous call. See [`Job::new`](crate::Job::new).
+    OtherTimer,
     /// This node is shutting down.
     ShuttingDown,
     /// An operator has [paused](crate::Elector::pause) the job.
@@ -121,8 +124,59 @@ impl fmt::Display for Skip {
             SkipReason::TermOpen => write!(f, "{holder} holds the term"),
             SkipReason::NotDue if self.holder.is_none() => f.write_str("the job is not due yet"),
             SkipReason::NotDue => write!(f, "{holder} ran the job in this period"),
+            SkipReason::OtherTimer => write!(f, "the timer of {holder} runs the job"),
             SkipReason::ShuttingDown => f.write_str("this node is shutting down"),
             SkipReason::Paused => f.write_str("the job is paused"),
         }
     }
+}
+
+/// What a body or a scheduled function may give. An `Err` is a failure, and anything else a success.
+///
+/// ```
+/// use elect_runtime::Output;
+///
+/// assert_eq!("x".parse::<u8>().error_text().as_deref(), Some("invalid digit found in string"));
+/// assert_eq!(Some(7).error_text(), None);
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "elect cannot tell whether `{Self}` is a success",
+    note = "give `()`, `Some(value)`, or a `Result` whose error implements `Display`"
+)]
+pub trait Output {
+    /// Whether the type has a way to show a failure.
+    const CAN_FAIL: bool = false;
+
+    /// The text of a failure, or `None` for a success.
+    fn error_text(&self) -> Option<String> {
+        None
+    }
+}
+
+impl<T, E: fmt::Display> Output for Result<T, E> {
+    const CAN_FAIL: bool = true;
+
+    fn error_text(&self) -> Option<String> {
+        self.as_ref().err().map(|error| format!("{error:#}"))
+    }
+}
+
+impl<T> Output for Option<T> {}
+impl<T> Output for Vec<T> {}
+
+macro_rules! always_a_success {
+    ($($type:ty),+) => { $(impl Output for $type {})+ };
+}
+always_a_success!((), bool, i32, i64, u32, u64, usize, f64, String, &str, Duration);
+
+/// A body such as `async { loop { .. } }` gives `!`, which stable Rust can name only in this way.
+impl Output for <fn() -> ! as Function>::Returns {}
+
+#[doc(hidden)]
+pub trait Function {
+    type Returns;
+}
+
+impl<T> Function for fn() -> T {
+    type Returns = T;
 }

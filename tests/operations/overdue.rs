@@ -99,7 +99,7 @@ async fn a_run_that_holds_up_the_next_is_overdue_and_has_time_left_on_its_lease(
         node.status("job").await.unwrap()
     };
     let job = Job::new("job").once_per(MINUTE * 5).ttl(MINUTE);
-    let status = node.run(&job, body).await.unwrap().ran().unwrap();
+    let status = node.run(&job, async { Some(body.await) }).await.unwrap().ran().flatten().unwrap();
     assert_eq!((status.due(), status.is_overdue()), (Some(time(0, 5)), true));
     assert!((MINUTE / 2..=MINUTE).contains(&status.lease_left().unwrap()));
     assert_eq!(node.status("job").await.unwrap().lease_left(), None);

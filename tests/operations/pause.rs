@@ -35,7 +35,13 @@ async fn a_run_in_progress_goes_on() {
         sleep(HOUR).await;
         node.status("job").await.unwrap()
     };
-    let during = node.run(&Job::new("job"), body).await.unwrap().ran().unwrap();
+    let during = node
+        .run(&Job::new("job"), async { Some(body.await) })
+        .await
+        .unwrap()
+        .ran()
+        .flatten()
+        .unwrap();
     assert_eq!((during.state(), during.is_paused()), (JobState::Running, true));
 
     let after = node.status("job").await.unwrap();

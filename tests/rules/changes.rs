@@ -268,8 +268,8 @@ async fn a_run_from_before_a_deploy_that_shortens_ttl_is_not_from_the_future() {
     let node = days.node("b");
     let deploy = async {
         days.call(&node, &cron("job", "0 3 * * *"), Succeed).await.unwrap();
-        node.status("job").await.unwrap().health(Health::DEFAULT_GRACE)
+        Some(node.status("job").await.unwrap().health(Health::DEFAULT_GRACE))
     };
     let health = days.node("a").run(&nightly("job").ttl(at(0, 0, 10)), deploy).await.unwrap();
-    assert_eq!(health.ran(), Some(Health::Ok));
+    assert_eq!(health.ran().flatten(), Some(Health::Ok));
 }

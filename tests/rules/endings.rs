@@ -37,7 +37,7 @@ async fn finish_outlives_its_lease_but_not_its_timeout() {
 async fn a_run_that_returns_is_never_cancelled() {
     let [node] = fleet();
     let run =
-        node.run(&Job::new("job"), async { current().unwrap() }).await.unwrap().ran().unwrap();
+        node.run(&Job::new("job"), async { current() }).await.unwrap().ran().flatten().unwrap();
     node.shutdown(Duration::ZERO).await;
     assert!(timeout(TTL * 2, run.cancelled()).await.is_err());
     assert!(!run.is_cancelled() && current().is_none());

@@ -121,10 +121,12 @@ impl Upgraded {
         let body = async {
             let run = current().unwrap();
             let tick = run.tick().map(|tick| humantime::format_rfc3339_seconds(tick).to_string());
-            json!({"tick": tick, "attempt": run.attempt(), "checkpoint": run.last_checkpoint()})
+            Some(
+                json!({"tick": tick, "attempt": run.attempt(), "checkpoint": run.last_checkpoint()}),
+            )
         };
         match self.node.run(&self.fixture.job(), body).await.unwrap() {
-            Outcome::Ran(told) => Ok(told),
+            Outcome::Ran(told) => Ok(told.unwrap()),
             Outcome::Skipped(skip) => Err(skip.reason()),
         }
     }

@@ -20,12 +20,13 @@ fn due_option(settings: &Settings) -> Result<Option<Name>, Refusal> {
         (Name::Cron, settings.cron.is_set()),
         (Name::Always, settings.always),
         (Name::Once, settings.once),
+        (Name::EveryCall, settings.every_call),
     ]);
     match (chosen.next(), chosen.next()) {
         (Some(first), Some(second)) => {
             Err(remove_one(second, &format!("`{first}` and `{second}` both say when a job is due")))
         }
-        (only, _) => Ok(only),
+        (only, _) => Ok(only.filter(|name| *name != Name::EveryCall)),
     }
 }
 

@@ -24,6 +24,7 @@ pub enum Name {
     Sticky,
     Vote,
     Takeover,
+    EveryCall,
     MapErr,
     Elector,
     Crate,
@@ -31,7 +32,7 @@ pub enum Name {
 
 impl Name {
     /// Every option, in the order of the reference.
-    pub const ALL: [Self; 21] = [
+    pub const ALL: [Self; 22] = [
         Self::Key,
         Self::Ttl,
         Self::OncePer,
@@ -50,6 +51,7 @@ impl Name {
         Self::Sticky,
         Self::Vote,
         Self::Takeover,
+        Self::EveryCall,
         Self::MapErr,
         Self::Elector,
         Self::Crate,
@@ -77,6 +79,7 @@ impl Name {
             Self::Sticky => "sticky",
             Self::Vote => r#"vote = "500ms""#,
             Self::Takeover => "takeover",
+            Self::EveryCall => "every_call",
             Self::MapErr => "map_err = MyError::Election",
             Self::Elector => "elector = &self.elector",
             Self::Crate => "crate = my_runtime",
@@ -93,7 +96,7 @@ impl Name {
     /// Whether the name alone switches the option on.
     #[must_use]
     pub fn is_flag(self) -> bool {
-        matches!(self, Self::Always | Self::Once | Self::Sticky | Self::Takeover)
+        matches!(self, Self::Always | Self::Once | Self::Sticky | Self::Takeover | Self::EveryCall)
     }
 }
 

@@ -12,6 +12,7 @@ pub const DEFAULT_TTL: Duration = Duration::from_secs(10);
 
 /// Options that are within their limits and go together, with the defaults filled in.
 #[derive(Debug, Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag of the attribute")]
 pub struct Options {
     /// How long a term and a lease last.
     pub ttl: Duration,
@@ -33,6 +34,8 @@ pub struct Options {
     pub vote: Option<Duration>,
     /// Whether losers stand by.
     pub takeover: bool,
+    /// Whether a call runs even if another node's timer has just run the job.
+    pub every_call: bool,
 }
 
 /// When a job is due.
@@ -72,6 +75,7 @@ impl Default for Options {
             sticky: false,
             vote: None,
             takeover: false,
+            every_call: false,
         }
     }
 }
@@ -114,6 +118,7 @@ impl Settings {
             sticky: self.sticky,
             vote: self.vote.known().copied(),
             takeover: self.takeover,
+            every_call: self.every_call,
         })
     }
 

@@ -52,6 +52,7 @@ pub struct Settings {
     pub sticky: bool,
     pub vote: Value<Duration>,
     pub takeover: bool,
+    pub every_call: bool,
 }
 
 /// Why some settings are not valid.

@@ -32,12 +32,14 @@ pub fn text(text: &str) -> &str {
 pub fn single_node<F: Future, M>(
     site: &'static Site,
     elector: Option<Elector>,
-    job: Job,
+    mut job: Job,
     conversions: Conversions<F::Output, M>,
     body: F,
     with_text: Option<ErrorText<F::Output>>,
 ) -> impl Future<Output = F::Output> {
     site.warn_if_key_is_shared();
+    // Without the file and line, which any edit moves.
+    job.runner = site.function.split(" (").next().map(Into::into);
     // An `async fn` would keep room for its unboxed argument for as long as it runs.
     let body = Box::pin(body);
     async move {

@@ -7,8 +7,8 @@ use elect_grammar::Due;
 use tokio::time::{Instant, sleep_until};
 
 use super::cleanup::Duty;
-use super::course::Lease;
 use super::engine::Engine;
+use super::lease::{Lease, slept};
 use super::memory::Warning;
 use super::rig::Force;
 use super::run::current;
@@ -24,7 +24,8 @@ use crate::record::time::{Micros, micros};
 use crate::record::{Record, Writing};
 use crate::rules::claim::{Caller, Claim, Event, Start, Verdict};
 use crate::rules::recover::{Held, Seen};
-use crate::rules::{election, warnings};
+use crate::rules::timers::Timer;
+use crate::rules::{election, jumps};
 use crate::telemetry::metrics;
 
 /// How many loads a call may repeat because its runtime was blocked.
@@ -72,14 +73,15 @@ struct Campaign<'a> {
     /// Fixed by the first answer that was read promptly.
     start: Option<Start>,
     reloads: u32,
-    /// The time since this node's previous call.
-    quiet_for: Option<Duration>,
+    timer: Option<Timer>,
     ballot: u32,
     /// The fence of the run that this call stands by for.
     watching: Option<u64>,
     polls: Backoff,
     retries: Retries,
     has_waited: bool,
+    /// For how long the machine had slept before the latest request.
+    slept: Duration,
     /// Whether the store may have a win for this call that is not being run.
     in_doubt: bool,
 }
@@ -100,12 +102,13 @@ impl<'a> Campaign<'a> {
             began,
             start: None,
             reloads: 0,
-            quiet_for: engine.memory().calling(call, began),
+            timer: None,
             ballot: fastrand::u32(..),
             watching: None,
             polls: Backoff::new(call.options.ttl),
             retries: Retries::new(&call.options),
             has_waited: false,
+            slept: Duration::ZERO,
             in_doubt: false,
         }
     }
@@ -123,6 +126,7 @@ impl<'a> Campaign<'a> {
             let (verdict, reading) = match answer {
                 Ok(answer) => answer,
                 Err(error) => {
+                    engine.memory().note_trouble(asked);
                     let dialling = was_connecting.then(|| engine.client.store.connect_timeout());
                     // A standby outwaits any outage.
                     self.retries.limit =
@@ -148,11 +152,12 @@ impl<'a> Campaign<'a> {
     /// Also says whether the request was still opening a connection when it ended.
     async fn ask(&mut self) -> (Result<(Verdict, Reading), StoreError>, bool) {
         let Self { engine, call, .. } = *self;
+        self.slept = slept();
         // From before the load, or another call's newer fence would look like lost state.
-        let seen = engine.memory().seen(call, Instant::now());
+        let seen = engine.memory().seen(call).clone();
         // A lease that may be running must not queue behind calls that have none.
         let lane = if self.in_doubt { Lane::Holder } else { Lane::Call };
-        let request = Request { history: call.options.is_once(), ..call.request(lane) };
+        let request = call.request(lane);
         let mut attempt = Attempt { campaign: self, request, events: Vec::new() };
         let Attempt { campaign, request, events } = &mut attempt;
         let rule = |record: &mut Record, at: &Reading| campaign.decide(record, at, &seen, events);
@@ -175,30 +180,38 @@ impl<'a> Campaign<'a> {
             self.reloads += 1;
             return Verdict::Sleep(at.now);
         }
-        let start = Start { earliest: at.earliest(began), latest: at.latest(began) };
+        let start = *self.start.get_or_insert_with(|| {
+            if matches!(call.options.due, Due::EveryCall)
+                && call.caller == Caller::Direct
+                && !call.options.every_call
+            {
+                self.timer = engine
+                    .memory()
+                    .of(call)
+                    .rhythm
+                    .call(at.latest(began), micros(call.options.ttl));
+            }
+            Start { earliest: at.earliest(began), latest: at.latest(began) }
+        });
+        let trouble = seen.is_ahead_of(record).then(|| engine.memory().note_trouble(began));
         let claim = Claim {
             key: call.key(),
             node: &call.node,
             call: call.number,
             options: &call.options,
             caller: call.caller,
-            start: *self.start.get_or_insert(start),
+            start,
             ballot: self.ballot,
             hold_if_missing: engine.settings.hold_missing_records,
             watching: self.watching,
-            own_runs: engine.memory().own_runs(call),
+            own_runs: engine.memory().of(call).own_runs,
+            timer: self.timer.filter(|_| self.watching.is_none()),
+            trouble_for: trouble.map_or(0, |since| micros(began - since)),
+            runner: call.runner.as_deref(),
+            may_start: call.slot.as_ref().is_none_or(|slot| slot.may_start()),
         };
         if let Some(rig) = engine.rig.as_ref().filter(|_| engine.forced() == Some(Force::Win)) {
             return rig.win(record, &claim, at.now);
-        }
-        if let Some(quiet_for) = self.quiet_for.take()
-            && warnings::timers_are_staggered(record, &claim, quiet_for)
-            && engine.memory().may_warn(call.label, Warning::Timers)
-        {
-            call.subject().warn(format_args!(
-                "ran on another node at a time when this one made no call, so the nodes' timers are not \
-                 aligned and each node runs the job: add `once_per` or `cron`"
-            ));
         }
         if at.stored == Stored::Format1 {
             record.writing = Writing::Always;
@@ -209,18 +222,10 @@ impl<'a> Campaign<'a> {
     fn take_note_of(&mut self, reading: &Reading) {
         let (Self { engine, call, .. }, Reading { record, now, .. }) = (&*self, reading);
         engine.memory().learn(call, reading);
-        if let Some(step) = warnings::ahead_by(record, Some(micros(call.options.ttl)), *now)
+        if let Some(step) = jumps::ahead_by(record, Some(micros(call.options.ttl)), *now)
             && engine.memory().may_warn(call.label, Warning::Clock)
         {
             call.subject().clock_stepped_back(step);
-        }
-        if call.options.is_once()
-            && warnings::success_is_inherited(record)
-            && engine.memory().may_warn(call.label, Warning::Inherited)
-        {
-            call.subject().warn(format_args!(
-                "has `once`, but succeeded before it had that option, so it will never run: use a new key"
-            ));
         }
         self.retries = Retries::new(&call.options);
     }
@@ -241,6 +246,11 @@ impl<'a> Campaign<'a> {
         let until = match verdict {
             Verdict::Won { late_by } => {
                 return Ok(self.accept(reading, late_by).map(Election::Won));
+            }
+            Verdict::KeyIsSpent => {
+                return Err(Error::invalid_job(format!(
+                    "`{key}` has `once`, but has succeeded as another kind of job, so it would never run: use a new key"
+                )));
             }
             // A call from inside the run that it would wait for could never end.
             _ if enclosing_run.is_some() && call.options.is_once() => {
@@ -277,7 +287,7 @@ impl<'a> Campaign<'a> {
     /// A win that was heard too late to start on is asked for again, which renews it.
     fn accept(&mut self, reading: Reading, late_by: Option<Micros>) -> Option<Won> {
         let (call, Record { win, plan, policy, .. }) = (self.call, &*reading.record);
-        let lease = Some(Lease::new(call.options.ttl, reading.decided))
+        let lease = Some(Lease::new(call.options.ttl, reading.decided, self.slept))
             .filter(|it| it.is_fresh(Instant::now()))?;
         let held = Held {
             win: win.clone()?,
@@ -296,6 +306,13 @@ impl<'a> Campaign<'a> {
     /// `told` is the record that the call lost on, and when another call could fare better.
     fn lose(&self, skip: Skip, told: Option<(&Reading, Option<Micros>)>) -> Election {
         let options = &self.call.options;
+        if skip.reason() == SkipReason::OtherTimer
+            && self.engine.memory().may_warn(self.call.label, Warning::Timers)
+        {
+            self.call.subject().warn(format_args!(
+                "skips from now on while {skip}. If one clock calls the nodes in turn, add `every_call`"
+            ));
+        }
         let poll = Some((Instant::now() + options.ttl).into());
         let try_at = told.and_then(|(reading, time)| Some(reading.wake(time?)));
         // The election does not say when a job that is running or paused may next fall due.
@@ -361,7 +378,7 @@ impl Drop for Attempt<'_, '_> {
 impl Drop for Campaign<'_> {
     fn drop(&mut self) {
         let mut memory = self.engine.memory();
-        memory.calling(self.call, Instant::now());
+        memory.of(self.call).rhythm.took = micros(self.began.elapsed());
         if self.watching.is_some() {
             memory.unwatch(self.call);
         }

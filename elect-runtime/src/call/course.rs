@@ -1,67 +1,17 @@
-//! How a run ends, by its node's own clock: when its lease is gone, what else cuts it short, which ending
-//! counts, and what the caller is told.
+//! How a run ends, by its node's own clock: what cuts it short, which ending counts,
+//! and what the caller is told.
 
 use std::time::Duration;
 
 use elect_grammar::Options;
 use tokio::time::Instant;
 
-use crate::client::retry::Backoff;
+use super::lease::Lease;
 use crate::error::Error;
 use crate::record::time::{Micros, YEAR, micros};
 use crate::record::win::Ending;
-use crate::rules::ttl;
 
 const MAX_ERROR_BYTES: usize = 500;
-
-/// The holder's view of its lease: when to renew, and when it is gone.
-#[derive(Debug)]
-pub(crate) struct Lease {
-    ttl: Duration,
-    expires: Instant,
-    next_renewal: Instant,
-    backoff: Backoff,
-    pub lost: bool,
-}
-
-impl Lease {
-    /// A lease decided on a record that was asked for at `asked`. The store counts from a later moment.
-    pub fn new(ttl: Duration, asked: Instant) -> Self {
-        Self {
-            ttl,
-            expires: asked + ttl::trusted_lease(ttl),
-            next_renewal: asked + ttl::between_renewals(ttl),
-            backoff: Backoff::new(ttl),
-            lost: false,
-        }
-    }
-
-    /// `None` once the lease is lost, and for good.
-    pub fn time_left(&mut self, now: Instant) -> Option<Duration> {
-        self.lost |= now >= self.expires;
-        (!self.lost).then(|| self.expires - now)
-    }
-
-    /// When to renew, or to notice that it is too late.
-    pub fn next_step(&self) -> Instant {
-        self.next_renewal.min(self.expires)
-    }
-
-    /// Whether enough of it is left to start a body on.
-    pub fn is_fresh(&self, now: Instant) -> bool {
-        now + ttl::lease_to_start_on(self.ttl) <= self.expires
-    }
-
-    pub fn renewed(&mut self, asked: Instant, now: Instant) {
-        if self.time_left(now).is_some() {
-            *self = Self::new(self.ttl, asked);
-        }
-    }
-
-    pub fn renewal_failed(&mut self, now: Instant) {
-        self.next_renewal = now + self.backoff.pause();
-    }
-}
 
 /// The course of one run. The first ending counts, so a body that returns because it was cancelled
 /// has not finished.
@@ -75,6 +25,10 @@ pub(crate) struct Course {
     /// The wait until the work is owed again.
     handover: Option<Micros>,
     pub gave_up: bool,
+    /// An `always` body is meant to return when it is told to stop.
+    is_endless: bool,
+    pub was_told_to_stop: bool,
+    pub is_complete: bool,
     pub body_has_stopped: bool,
     ending: Option<Ending>,
 }
@@ -88,6 +42,9 @@ impl Course {
             revoked: false,
             handover: None,
             gave_up: false,
+            is_endless: options.is_always(),
+            was_told_to_stop: false,
+            is_complete: false,
             body_has_stopped: false,
             ending: None,
         }
@@ -123,6 +80,12 @@ impl Course {
 
     /// The body has stopped in this way. Returns the ending that counts.
     pub fn end(&mut self, body: Ending, now: Instant, grace_is_over: bool) -> Ending {
+        let may_be_half_done = self.was_told_to_stop
+            && !self.is_complete
+            && !self.is_endless
+            && self.handover.is_none();
+        let body =
+            if body == Ending::Finished && may_be_half_done { Ending::Cancelled } else { body };
         let ending = self.ending(now, grace_is_over).unwrap_or(body);
         (self.ending, self.body_has_stopped) = (Some(ending), true);
         ending

@@ -10,6 +10,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Call;
 use super::cleanup::Cleanups;
+use super::course::error_line;
 use super::executor::Executor;
 use super::memory::NodeMemory;
 use super::rig::{Force, Rig};
@@ -73,7 +74,7 @@ impl Engine {
             calls: TaskTracker::new(),
             rig,
             calls_begun: AtomicU64::new(0),
-            memory: Mutex::new(NodeMemory::new()),
+            memory: Mutex::default(),
             reconnected: Mutex::default(),
             unrung: Mutex::default(),
             ringing: tokio::sync::Mutex::default(),
@@ -91,6 +92,7 @@ impl Engine {
         options: Options,
         caller: Caller,
         slot: Option<Arc<Slot>>,
+        function: Option<&'static str>,
     ) -> Result<Arc<Call>, Error> {
         tokio::runtime::Handle::try_current().map_err(|error| Error::config(error.to_string()))?;
         let number = self.calls_begun.fetch_add(1, Ordering::Relaxed) + 1;
@@ -108,6 +110,7 @@ impl Engine {
             caller,
             label: job.label(),
             slot,
+            runner: job.runner.clone().or(function.map(Into::into)),
             _awaited: self.calls.token(),
         });
         self.connect_for_renewals(&call);
@@ -136,6 +139,11 @@ impl Engine {
         let mut request =
             Request { lifetime: Lifetime::Forever, ..Request::new(&name, Lane::Operator) };
         Ok(self.client.update(&mut request, ring).await?.1)
+    }
+
+    /// The text of an error, as a record may have it.
+    pub fn error_to_store(&self, text: &str) -> String {
+        if self.settings.stores_errors { error_line(text) } else { String::new() }
     }
 
     /// No scheduler's entry calls the key any more, so the node may forget it in time.

@@ -182,6 +182,7 @@ impl ReleaseDuty<'_> {
             let request = Request { in_hand, ..self.call.request(Lane::Holder) };
             let error = match release.send(&self.engine.client, request).await {
                 Ok(released) => {
+                    self.engine.memory().learn(&self.call, &released);
                     let succeeded = self.owed.take()?.conclusion.ending == Ending::Finished;
                     return succeeded.then(|| self.next_due(&released))?;
                 }
@@ -204,7 +205,6 @@ impl ReleaseDuty<'_> {
     /// Spares a `Scheduler` the load that would tell it when to come back.
     fn next_due(&self, released: &Reading) -> Option<ComeBack> {
         (self.call.caller == Caller::Scheduler).then_some(())?;
-        self.engine.memory().learn(&self.call, released);
         let due = next_run::due(&released.record, released.now)?;
         Some(ComeBack { due: Some(released.wake(due)), look: None })
     }

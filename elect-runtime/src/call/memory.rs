@@ -1,126 +1,100 @@
 //! What a node keeps in mind between calls.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, RandomState};
+use std::hash::{BuildHasher, Hash, RandomState};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::Call;
 use crate::client::request::Reading;
-use crate::record::time::{Micros, micros};
+use crate::record::time::micros;
 use crate::record::win::Ending;
 use crate::rules::claim::{Caller, OwnRuns};
-use crate::rules::recover::{self, Seen, SeenTicks};
+use crate::rules::recover::Seen;
+use crate::rules::timers::Rhythm;
 
+/// After an outage or a loss, a node may take this long to come round to all of its keys.
+const RECOVERY: Duration = Duration::from_secs(10 * 60);
 /// How many keys one generation of a [`Recent`] holds. It fills a hash table of 2^16 slots exactly.
 const GENERATION: usize = 57_344;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct NodeMemory {
-    /// Times are kept as microseconds since this, which takes half the room.
-    began: Instant,
     /// Apart, so that a flood of run-time keys cannot push out the literal ones.
     literal_keys: Recent<Sighting>,
     run_time_keys: Recent<Sighting>,
-    /// Each with the hash of the calendar that it holds for.
-    ticks: Recent<(u64, SeenTicks)>,
     /// For each record, the run that a call of this node makes or stands by for, and that call.
     watched: HashMap<String, (u64, u64)>,
     /// When each warning was last given, for each key's template.
     warned: Recent<Option<Instant>>,
+    /// When the store's latest trouble began, and when it was last at work again.
+    trouble: Option<(Instant, Option<Instant>)>,
 }
 
 /// What every call may find again, and so is not logged each time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Warning {
     Timers,
-    Inherited,
     Clock,
     Conflict,
     Starvation,
 }
 
-#[derive(Debug, Clone, Copy, Default)]
-struct Sighting {
-    fence: u64,
-    /// Its record lasts for `retention` from this time, at the least.
-    at: Micros,
-    /// When a call of this node was last at work on the key.
-    called: Micros,
-    own_runs: OwnRuns,
+/// What a node knows of one key.
+#[derive(Debug, Default)]
+pub(super) struct Sighting {
+    seen: Seen,
+    /// The record lasts for `retention` from this moment, at the least.
+    met: Option<Instant>,
+    pub rhythm: Rhythm,
+    pub own_runs: OwnRuns,
 }
 
 impl NodeMemory {
-    pub fn new() -> Self {
-        Self {
-            began: Instant::now(),
-            literal_keys: Recent::default(),
-            run_time_keys: Recent::default(),
-            ticks: Recent::default(),
-            watched: HashMap::new(),
-            warned: Recent::default(),
-        }
+    pub fn of(&mut self, call: &Call) -> &mut Sighting {
+        let keys =
+            if call.retention.is_none() { &mut self.literal_keys } else { &mut self.run_time_keys };
+        // What a scheduler's entry has seen is kept, however many other keys are called while it sleeps.
+        keys.entry(&call.name, call.caller == Caller::Scheduler)
     }
 
-    pub fn seen(&mut self, call: &Call, now: Instant) -> Seen {
-        let now = micros(now - self.began);
-        let is_recent = |it: &Sighting| {
-            must_still_exist(Duration::from_micros(now.saturating_sub(it.at)), call.retention)
-        };
-        let Some(sighting) = self.sightings(call).get(&call.name).filter(is_recent) else {
-            return Seen::default();
-        };
-        let ticks = call.options.calendar().and_then(|calendar| {
-            let (seen_under, ticks) = self.ticks.get(&call.name)?;
-            (seen_under == hash(calendar.as_str())).then_some(ticks)
-        });
-        Seen { fence: sighting.fence, ticks }
+    pub fn seen(&mut self, call: &Call) -> &mut Seen {
+        let sighting = self.of(call);
+        if sighting.met.is_some_and(|met| !must_still_exist(met.elapsed(), call.retention)) {
+            (sighting.seen, sighting.met) = (Seen::default(), None);
+        }
+        &mut sighting.seen
     }
 
-    pub fn learn(&mut self, call: &Call, reading: &Reading) {
-        let (record, now) = (&reading.record, Instant::now());
-        if self.seen(call, now).is_ahead_of(record) {
-            return;
-        }
-        let called = micros(now - self.began);
-        // A scheduler sleeps until the record's next deadline, which may be beyond `retention`.
-        let asleep = match call.caller {
-            Caller::Scheduler => recover::expiry(record, 0, reading.now) - reading.now,
-            _ => 0,
-        };
-        let own_runs = self.own_runs(call);
-        let sighting = Sighting { fence: record.fence, at: called + asleep, called, own_runs };
-        remember(self.sightings(call), call, sighting);
-        if let Some((calendar, ticks)) = SeenTicks::of(record, reading.now) {
-            remember(&mut self.ticks, call, (hash(calendar), ticks));
+    pub fn learn(&mut self, call: &Call, Reading { record, now, arrived, .. }: &Reading) {
+        self.seen(call).learn(record, *now);
+        // A record that a scheduler calls does not expire.
+        self.of(call).met = Some(*arrived).filter(|_| call.caller != Caller::Scheduler);
+        if let Some((_, over @ None)) = &mut self.trouble {
+            *over = Some(*arrived);
         }
     }
 
     pub fn stop_keeping(&mut self, name: &str) {
-        self.literal_keys.stop_keeping(name);
-        self.run_time_keys.stop_keeping(name);
-        self.ticks.stop_keeping(name);
+        for keys in [&mut self.literal_keys, &mut self.run_time_keys] {
+            keys.stop_keeping(name).into_iter().for_each(|it| it.met = Some(Instant::now()));
+        }
     }
 
-    /// Notes that the node is calling, and returns how long it had not been.
-    pub fn calling(&mut self, call: &Call, now: Instant) -> Option<Duration> {
-        let now = micros(now - self.began);
-        let sightings = self.sightings(call);
-        let earlier = sightings.get(&call.name)?;
-        sightings.insert(&call.name, Sighting { called: now, ..earlier });
-        Some(Duration::from_micros(now.saturating_sub(earlier.called)))
-    }
-
-    pub fn own_runs(&mut self, call: &Call) -> OwnRuns {
-        self.sightings(call).get(&call.name).unwrap_or_default().own_runs
+    /// A request has failed, or has shown a loss. Gives when that trouble began.
+    pub fn note_trouble(&mut self, now: Instant) -> Instant {
+        let goes_on =
+            |(_, over): &(_, Option<Instant>)| over.is_none_or(|over| now < over + RECOVERY);
+        let began = self.trouble.filter(goes_on).map_or(now, |(began, _)| began);
+        self.trouble.insert((began, None)).0
     }
 
     pub fn run_ended(&mut self, call: &Call, ending: Ending, took: Duration) {
         self.unwatch(call);
-        let sighting = self.sightings(call).get(&call.name).unwrap_or_default();
-        let own_runs = sighting.own_runs.after(&call.options, ending, took);
-        self.sightings(call).insert(&call.name, Sighting { own_runs, ..sighting });
+        let sighting = self.of(call);
+        sighting.own_runs = sighting.own_runs.after(&call.options, ending, took);
+        sighting.rhythm.took += micros(took);
     }
 
     /// Whether the call is the node's one standby for this run. A standby for an earlier run does
@@ -148,19 +122,10 @@ impl NodeMemory {
 
     /// True once for each job, or once a minute for what an operator can mend with no deploy.
     pub fn may_warn(&mut self, label: &str, warning: Warning) -> bool {
-        let now = Instant::now();
         let is_repeated = matches!(warning, Warning::Clock | Warning::Conflict);
-        let last = self.warned.get((label, warning));
-        let may =
-            last.flatten().is_none_or(|last| is_repeated && now - last >= Duration::from_secs(60));
-        if may {
-            self.warned.insert((label, warning), Some(now));
-        }
-        may
-    }
-
-    fn sightings(&mut self, call: &Call) -> &mut Recent<Sighting> {
-        if call.retention.is_none() { &mut self.literal_keys } else { &mut self.run_time_keys }
+        let last = self.warned.entry((label, warning), false);
+        last.take_if(|last| is_repeated && last.elapsed() >= Duration::from_secs(60));
+        last.is_none() && last.replace(Instant::now()).is_none()
     }
 }
 
@@ -168,18 +133,6 @@ impl NodeMemory {
 /// before then keeps an expiry from passing for a loss.
 pub(crate) fn must_still_exist(seen_ago: Duration, retention: Option<Duration>) -> bool {
     retention.is_none_or(|retention| seen_ago < retention / 2)
-}
-
-/// What a scheduler's entry has seen is kept, however many other keys are called while it sleeps.
-fn remember<V: Clone>(recent: &mut Recent<V>, call: &Call, value: V) {
-    match call.caller {
-        Caller::Scheduler => recent.keep(&call.name, value),
-        _ => recent.insert(&call.name, value),
-    }
-}
-
-fn hash(calendar: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(calendar)
 }
 
 /// A bounded map. When the young generation is full, the old one is forgotten.
@@ -193,37 +146,25 @@ pub(crate) struct Recent<V> {
     kept: HashMap<u64, V>,
 }
 
-impl<V: Clone> Recent<V> {
-    pub fn get(&self, key: impl Hash) -> Option<V> {
+impl<V: Default> Recent<V> {
+    /// The key's value. Once it is `kept`, it is not forgotten until [`stop_keeping`](Self::stop_keeping).
+    pub fn entry(&mut self, key: impl Hash, kept: bool) -> &mut V {
         let hash = self.hasher.hash_one(key);
-        [&self.kept, &self.young, &self.old].into_iter().find_map(|map| map.get(&hash)).cloned()
-    }
-
-    pub fn insert(&mut self, key: impl Hash, value: V) {
-        let hash = self.hasher.hash_one(key);
-        match self.kept.get_mut(&hash) {
-            Some(kept) => *kept = value,
-            None => self.insert_young(hash, value),
+        if kept || self.kept.contains_key(&hash) {
+            let mut earlier = || self.young.remove(&hash).or_else(|| self.old.remove(&hash));
+            return self.kept.entry(hash).or_insert_with(|| earlier().unwrap_or_default());
         }
-    }
-
-    /// Inserts a value that is not forgotten until [`stop_keeping`](Self::stop_keeping).
-    pub fn keep(&mut self, key: impl Hash, value: V) {
-        self.kept.insert(self.hasher.hash_one(key), value);
-    }
-
-    pub fn stop_keeping(&mut self, key: impl Hash) {
-        let hash = self.hasher.hash_one(key);
-        if let Some(value) = self.kept.remove(&hash) {
-            self.insert_young(hash, value);
-        }
-    }
-
-    fn insert_young(&mut self, hash: u64, value: V) {
-        if self.young.len() == GENERATION {
+        if self.young.len() >= GENERATION && !self.young.contains_key(&hash) {
             std::mem::swap(&mut self.young, &mut self.old);
             self.young.clear();
         }
-        self.young.insert(hash, value);
+        self.young.entry(hash).or_insert_with(|| self.old.remove(&hash).unwrap_or_default())
+    }
+
+    fn stop_keeping(&mut self, key: impl Hash) -> Option<&mut V> {
+        let value = self.kept.remove(&self.hasher.hash_one(&key))?;
+        let entry = self.entry(key, false);
+        *entry = value;
+        Some(entry)
     }
 }

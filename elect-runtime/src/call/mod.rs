@@ -3,10 +3,11 @@
 
 pub(crate) mod campaign;
 mod cleanup;
-pub(crate) mod course;
+mod course;
 pub(crate) mod engine;
 pub(crate) mod execution;
 pub(crate) mod executor;
+pub(crate) mod lease;
 pub(crate) mod memory;
 pub(crate) mod pass;
 mod renewal;
@@ -14,6 +15,7 @@ pub(crate) mod rig;
 pub(crate) mod run;
 pub(crate) mod slots;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,6 +42,8 @@ pub(crate) struct Call {
     pub label: &'static str,
     /// What the call leaves to others while it waits, if its caller bounds the calls at work.
     pub slot: Option<Arc<Slot>>,
+    /// The function or program that makes the call, if that is known.
+    pub runner: Option<Cow<'static, str>>,
     /// Shutdown waits for every call, and so for the background work that holds one.
     pub _awaited: TaskTrackerToken,
 }

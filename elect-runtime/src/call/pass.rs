@@ -17,6 +17,7 @@ use super::{Call, ComeBack};
 use crate::client::request::Wake;
 use crate::error::Error;
 use crate::job::Job;
+use crate::outcome::Output;
 use crate::rules::claim::Caller;
 use crate::rules::ttl;
 use crate::telemetry::Subject;
@@ -67,10 +68,29 @@ pub(crate) struct Pass {
 /// What a `Scheduler` gives to the pass of one of its entries.
 pub(crate) struct EntryCall {
     pub slot: Arc<Slot>,
-    /// Called with each job's key, before its record is read.
-    pub on_key: Box<dyn Fn(&str) + Send + Sync>,
-    /// Whether the entry's last pass has logged an invalid job.
-    pub was_invalid: bool,
+    /// Called for each job before its record is read, with its key if the scheduler's node runs it.
+    pub on_key: OnKey,
+    /// Whether the entry's last pass has logged that it failed.
+    pub has_failed: bool,
+    /// The name of the entry's function.
+    pub function: &'static str,
+}
+
+type OnKey = Box<dyn Fn(Option<&str>) + Send + Sync>;
+
+/// How a scheduled function ended.
+#[derive(PartialEq)]
+pub(crate) enum Returned {
+    /// A value that cannot show a failure, such as `()`.
+    Nothing,
+    Ok,
+    Err(String),
+}
+
+impl<T: Output> From<T> for Returned {
+    fn from(output: T) -> Self {
+        output.error_text().map_or(if T::CAN_FAIL { Self::Ok } else { Self::Nothing }, Self::Err)
+    }
 }
 
 /// The reports of a pass that has ended.
@@ -78,8 +98,10 @@ pub(crate) struct Passed {
     pub reports: Vec<Report>,
     /// When to make the next pass. `None` if only an order can make a job due.
     pub wake: Option<Wake>,
-    /// Whether the function may have left out its later jobs, after a failure or a panic.
+    /// Whether the function may have left out some of its jobs, as after a failure.
     pub is_partial: bool,
+    /// Why the function failed, unless a job's report tells.
+    pub error: Option<String>,
 }
 
 /// A call's place among the reports of its pass. A direct call has none.
@@ -90,7 +112,7 @@ pub(crate) struct Reporter<'a> {
 
 impl Pass {
     /// Calls the function, and gives what its jobs have reported.
-    pub async fn make<F: Future>(
+    pub async fn make<F: Future<Output = Returned>>(
         engine: Option<Arc<Engine>>,
         entry: Option<EntryCall>,
         function: impl FnOnce() -> F,
@@ -99,19 +121,28 @@ impl Pass {
         let (enclosing, began) = (current().filter(|_| entry.is_none()), Instant::now());
         let (reports, always_key) = Default::default();
         let pass = Arc::new(Self { engine, enclosing, entry, reports, always_key });
-        let call = PASS.scope(pass.clone(), async { _ = function().await });
+        let call = PASS.scope(pass.clone(), async { function().await });
         // The panic hook has reported a panic already.
-        let panicked = AssertUnwindSafe(call).catch_unwind().await.is_err();
+        let returned = AssertUnwindSafe(call).catch_unwind().await;
         let reports = std::mem::take(&mut *lock(&pass.reports));
+        let went_on = |it: &Report| matches!(it.fate, Fate::Succeeded | Fate::Skipped { .. });
+        let all_went_on = reports.iter().all(went_on);
+        // With no job called and no `Ok` to show, the function may have swallowed an error.
+        let is_whole = all_went_on
+            && matches!(
+                (&returned, reports.len()),
+                (Ok(Returned::Ok), _) | (Ok(Returned::Nothing), 1..)
+            );
+        let error = match returned {
+            Ok(Returned::Err(error)) => Some(error).filter(|_| all_went_on),
+            Err(_) => Some("it panicked".to_owned()),
+            Ok(_) => None,
+        };
         // A scheduler hears only its own node's bell, and cannot tell what a function left out.
         let is_heard = |it: &Report| pass.entry_on(it.engine.as_ref()).is_some();
-        let polls = panicked || reports.is_empty() || !reports.iter().all(is_heard);
-        let went_on = |it: &Report| matches!(it.fate, Fate::Succeeded | Fate::Skipped { .. });
-        Passed {
-            wake: next_pass(&reports, polls, began, Instant::now()),
-            is_partial: panicked || !reports.iter().all(went_on),
-            reports,
-        }
+        let polls = error.is_some() || reports.is_empty() || !reports.iter().all(is_heard);
+        let wake = next_pass(&reports, polls, began, Instant::now());
+        Passed { reports, wake, is_partial: !is_whole, error }
     }
 
     /// The pass that is calling, even from inside a body.
@@ -150,11 +181,12 @@ impl Pass {
 }
 
 impl Passed {
-    /// The first error that no later pass could avoid.
-    pub fn invalid(&self) -> Option<&Error> {
-        self.reports
-            .iter()
-            .find_map(|it| if let Fate::Invalid(error) = &it.fate { Some(error) } else { None })
+    /// The first error that no later pass could avoid, and the report of its job.
+    pub fn invalid(&self) -> Option<(&Report, &Error)> {
+        self.reports.iter().find_map(|report| match &report.fate {
+            Fate::Invalid(error) => Some((report, error)),
+            _ => None,
+        })
     }
 }
 
@@ -162,7 +194,9 @@ impl<'a> Reporter<'a> {
     /// Until the call says otherwise, its report is that of a call which was dropped.
     pub fn open(job: &'a Job, engine: Option<&Arc<Engine>>) -> Self {
         let place = Pass::calling().map(|pass| {
-            pass.entry_on(engine).inspect(|entry| (entry.on_key)(job.key()));
+            pass.entry
+                .iter()
+                .for_each(|entry| (entry.on_key)(pass.entry_on(engine).map(|_| job.key())));
             let (key, engine, come_back) =
                 (job.key().to_owned(), engine.cloned(), ComeBack::default());
             let mut reports = lock(&pass.reports);
@@ -176,7 +210,7 @@ impl<'a> Reporter<'a> {
     pub fn begin(&self, engine: &Arc<Engine>) -> Result<Arc<Call>, Error> {
         let (job, options) = (self.job, self.job.check()?);
         let Some((pass, _)) = &self.place else {
-            return engine.begin(job, options, Caller::Direct, None);
+            return engine.begin(job, options, Caller::Direct, None, None);
         };
         if matches!(options.due, Due::EveryCall | Due::Once) {
             let caller = if pass.entry.is_some() { "a `Scheduler`" } else { "`schedule`" };
@@ -187,8 +221,14 @@ impl<'a> Reporter<'a> {
         }
         self.edit(|report| report.ttl = Some(options.ttl));
         let call = match pass.entry_on(Some(engine)) {
-            Some(entry) => engine.begin(job, options, Caller::Scheduler, Some(entry.slot.clone())),
-            None => engine.begin(job, options, Caller::Schedule, None),
+            Some(entry) => engine.begin(
+                job,
+                options,
+                Caller::Scheduler,
+                Some(entry.slot.clone()),
+                Some(entry.function),
+            ),
+            None => engine.begin(job, options, Caller::Schedule, None, None),
         };
         call.inspect(|call| pass.warn_of_starvation(engine, call))
     }
@@ -204,7 +244,7 @@ impl<'a> Reporter<'a> {
             Error::Config { .. } | Error::InvalidJob { .. } => {
                 report.fate = Fate::Invalid(error.clone());
                 is_logged =
-                    self.place.iter().flat_map(|(pass, _)| &pass.entry).any(|it| it.was_invalid);
+                    self.place.iter().flat_map(|(pass, _)| &pass.entry).any(|it| it.has_failed);
             }
             // After a wrong password or the like, an early pass would not help.
             Error::Store { cause, .. } if cause.is_lasting() => {

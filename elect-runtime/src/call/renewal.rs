@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use super::Call;
 use super::engine::Engine;
 use super::executor::Postponed;
+use super::lease;
 use super::run::Run;
 use crate::client::Client;
 use crate::client::request::{Lane, Reading};
@@ -16,7 +17,7 @@ use crate::rules::holder::{self, Renewal};
 use crate::{lock, telemetry};
 
 /// A silent store fails a request before the lease ends. With no failure, the time went elsewhere.
-const TOO_LATE: &str = "it was not renewed in time: this process was paused or has more runs than \
+const TOO_LATE: &str = "it was not renewed in time: this process was paused, its machine slept, or it has more runs than \
     it can renew, or the store is slow";
 
 /// Dropping this stops the task.
@@ -80,10 +81,11 @@ impl Keeper {
             let Some(time_left) = run.course().lease.time_left(Instant::now()) else {
                 break last_error.unwrap_or_else(|| TOO_LATE.to_owned());
             };
+            let slept = lease::slept();
             // Boxed, so that a run takes no room for its requests while it waits.
             match Box::pin(timeout(time_left, self.renew())).await {
                 Ok(Ok((Renewal::Granted, asked))) => {
-                    run.course().lease.renewed(asked, Instant::now());
+                    run.course().lease.renewed(asked, slept, Instant::now());
                     last_error = None;
                 }
                 Ok(Ok((Renewal::Revoked, _))) => {

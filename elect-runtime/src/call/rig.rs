@@ -104,7 +104,8 @@ impl Rig {
         (record.fence, record.orders.triggered) = (record.fence.max(*last_fence), Some(now));
         // A direct call would wait for a tick that is near.
         let caller = if claim.caller == Caller::Term { Caller::Term } else { Caller::Schedule };
-        let claim = Claim { caller, own_runs: OwnRuns::default(), ..claim.clone() };
+        let claim =
+            Claim { caller, own_runs: OwnRuns::default(), may_start: true, ..claim.clone() };
         let verdict = election::acquire(record, &claim, &Seen::default(), now, &mut Vec::new());
         if let Some(win) = &mut record.win {
             win.tick = run.tick.or(win.tick);

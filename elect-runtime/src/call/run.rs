@@ -267,14 +267,43 @@ impl Run {
     }
 
     /// Whether shutdown has begun. The run still has the grace period in which to return.
+    ///
+    /// A body that has been told so may have left work undone. So if it then returns `Ok`, the run is
+    /// [cancelled](Ending::Cancelled), unless it calls [`complete`](Self::complete) or
+    /// [`hand_over`](Self::hand_over), or the job has `always`.
     #[must_use]
     pub fn is_stopping(&self) -> bool {
-        self.0.stopping.is_cancelled()
+        let is_stopping = self.0.stopping.is_cancelled();
+        self.course().was_told_to_stop |= is_stopping;
+        is_stopping
     }
 
     /// Waits until [`is_stopping`](Self::is_stopping).
     pub async fn stopping(&self) {
         self.0.stopping.cancelled().await;
+        self.course().was_told_to_stop = true;
+    }
+
+    /// Says that the work is all done, though the body has been told to [stop](Self::is_stopping).
+    ///
+    /// ```
+    /// #[elect_runtime::single_node(key = "sweep", once_per = "1h")]
+    /// async fn sweep() {
+    ///     let run = elect_runtime::current().expect("inside a job");
+    ///     println!("the work that must be done");
+    ///     if !run.is_stopping() {
+    ///         println!("tidying up, if there is time");
+    ///     }
+    ///     run.complete();
+    /// }
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() {
+    /// # let _elect = elect_runtime::testing::isolate();
+    /// # sweep().await
+    /// # }
+    /// ```
+    pub fn complete(&self) {
+        self.course().is_complete = true;
     }
 
     /// How the run ends, once that is settled. Those who wait for that are woken.

@@ -10,6 +10,8 @@ use crate::lock;
 pub(crate) struct Slots {
     free: Arc<Semaphore>,
     pub count: usize,
+    /// False for the slots of calls that only look at a record.
+    may_start: bool,
     /// Told when a call gives up its slot and goes on.
     given_up: Arc<Notify>,
 }
@@ -21,9 +23,9 @@ pub(crate) struct Slot {
 }
 
 impl Slots {
-    pub fn new(count: usize, given_up: Arc<Notify>) -> Self {
+    pub fn new(count: usize, may_start: bool, given_up: Arc<Notify>) -> Self {
         let count = count.min(Semaphore::MAX_PERMITS);
-        Self { free: Arc::new(Semaphore::new(count)), count, given_up }
+        Self { free: Arc::new(Semaphore::new(count)), count, may_start, given_up }
     }
 
     /// Calls that wait to take their slot again come before this.
@@ -38,6 +40,10 @@ impl Slots {
 }
 
 impl Slot {
+    pub fn may_start(&self) -> bool {
+        self.slots.may_start
+    }
+
     /// For a call that has ended.
     pub fn free(&self) {
         *lock(&self.permit) = None;

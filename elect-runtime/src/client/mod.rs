@@ -15,7 +15,7 @@ use self::retry::within;
 use crate::error::{Cause, StoreError};
 use crate::format::fields::Fields;
 use crate::format::{self, Stored};
-use crate::record::{Record, Writing};
+use crate::record::{Gap, Record, Writing};
 use crate::store::shared::SharedStore;
 use crate::store::{Expiry, Page, Swap, Swapped};
 
@@ -136,6 +136,10 @@ impl Client {
                 return Ok((value, reading));
             }
 
+            record.written = record.written.max(reading.record.written + 1).max(reading.now);
+            if reading.stored == Stored::Nothing {
+                record.gap.get_or_insert(Gap { from: 0, until: reading.now });
+            }
             let (changes, stored) = format::changes(&reading.stored, &reading.record, &record);
             let (expiry, asked) = (request.lifetime.expiry(&record, reading.now), Instant::now());
             let found = match self.swap(request, &reading, &changes, expiry, writing).await? {

@@ -81,6 +81,8 @@ impl Lifetime {
         match self {
             // If a paused record expired, the job would start again by itself.
             _ if record.orders.paused.is_some() => Expiry::Never,
+            // If a tenant's record expired while its fleet was down, no job would be late.
+            _ if record.has_scheduler && record.orders.retired.is_none() => Expiry::Never,
             Self::Retention(span) => Expiry::At(recover::expiry(record, micros(span), now)),
             // A late undo must not make the marker of a forgotten job last.
             Self::Forever if !record.orders.is_forgotten => Expiry::Never,
@@ -121,7 +123,9 @@ impl Reading {
                 )
             })?,
         };
-        let (record, arrived) = (Box::new(record), Instant::now());
+        let (mut record, arrived) = (Box::new(record), Instant::now());
+        // Format 1 does not say when it was written, and must not look like a record that was rolled back.
+        record.written = if stored == Stored::Format1 { now } else { record.written };
         Ok(Self { record, stored, version, now, asked, arrived, decided: asked, expiry: None })
     }
 

@@ -10,6 +10,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::select_all;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -17,10 +18,10 @@ pub use self::builder::Builder;
 use crate::call::campaign::{Election, campaign};
 use crate::call::engine::Engine;
 use crate::call::execution::{ErrorText, execute};
-use crate::call::pass::{Fate, Pass, Reporter};
+use crate::call::pass::{Fate, Pass, Reporter, Returned};
 use crate::error::Error;
 use crate::job::Job;
-use crate::outcome::{Outcome, Term};
+use crate::outcome::{Outcome, Output, Term};
 use crate::record::node::Node;
 use crate::rules::claim::Caller;
 use crate::telemetry;
@@ -55,22 +56,21 @@ impl Elector {
 
     /// Runs `body` if this node wins the election for `job`, and otherwise drops it unpolled.
     ///
-    /// A body that returns counts as a success. For one that can fail, use [`try_run`](Self::try_run).
+    /// An `Err` from the body is recorded as a failure, with its text, and is given as the run's value.
     ///
     /// # Errors
     ///
     /// The job is not valid, the store is out of reach, or the run was cancelled. Each is also logged.
-    pub fn run<F: Future>(
+    pub fn run<F: Future<Output: Output>>(
         &self,
         job: &Job,
         body: F,
     ) -> impl Future<Output = Result<Outcome<F::Output>, Error>> {
-        self.call(job, Box::pin(body), |_| None)
+        self.call(job, Box::pin(body), Output::error_text)
     }
 
-    /// Like [`run`](Self::run), but an `Err` from the body goes into history and metrics as a failure,
-    /// as `attempts` and `once` need. Its text is kept only if the body calls
-    /// [`Run::set_error`](crate::Run::set_error).
+    /// Like [`run`](Self::run), but an `Err` from the body is the call's. Its type needs no `Display`,
+    /// so its text is kept only if the body calls [`Run::set_error`](crate::Run::set_error).
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -182,7 +182,7 @@ impl Elector {
     ) -> Result<Term, Error> {
         let job = Job::new(key).ttl(ttl);
         let stand = async {
-            campaign(&self.0, self.0.begin(&job, job.check()?, Caller::Term, None)?).await
+            campaign(&self.0, self.0.begin(&job, job.check()?, Caller::Term, None, None)?).await
         };
         Ok(match stand.await.inspect_err(|error| telemetry::failure(job.key(), error))? {
             Election::Won(_) => Term { won: true, holder: Some(self.node().clone()) },
@@ -215,8 +215,8 @@ pub(crate) async fn repeat<F: Future>(
     mut jobs: impl FnMut() -> F,
 ) -> Result<(), Error> {
     loop {
-        let passed = Pass::make(engine.clone(), None, &mut jobs).await;
-        passed.invalid().cloned().map_or(Ok(()), Err)?;
+        let passed = Pass::make(engine.clone(), None, || jobs().map(|_| Returned::Nothing)).await;
+        passed.invalid().map_or(Ok(()), |(_, error)| Err(error.clone()))?;
         let called = passed.reports.into_iter().filter_map(|report| report.engine);
         let mut engines: Vec<_> = called.chain(engine.clone()).collect();
         engines.dedup_by(|a, b| Arc::ptr_eq(a, b));

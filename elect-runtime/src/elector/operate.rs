@@ -227,6 +227,7 @@ impl Elector {
     }
 
     /// Accepts a job's failures and missed ticks so far. They stay on show, and are no longer faults.
+    /// It also accepts an [invalid](crate::Health::Invalid) job, and that a late job with only `key` is called no more.
     ///
     /// ```
     /// # #[tokio::main(flavor = "current_thread")]
@@ -244,8 +245,8 @@ impl Elector {
     ///
     /// Those of [`pause`](Self::pause).
     pub async fn dismiss(&self, key: &str) -> Result<(), Error> {
-        self.repair(key, |record, _| {
-            orders::dismiss(record);
+        self.repair(key, |record, now| {
+            orders::dismiss(record, now);
             Ok(())
         })
         .await

@@ -13,7 +13,7 @@ use crate::error::StoreError;
 use crate::record::missed::{MissReason, Stretch};
 use crate::record::node::Node;
 use crate::record::plan::{Change, Cron, Period, Plan, Policy, Schedule, Spread};
-use crate::record::time::{Micros, NEVER, SECOND};
+use crate::record::time::{Micros, NEVER};
 use crate::record::win::{Kind, Reason, Win};
 use crate::record::{Checkpoint, Failure, Record, Rerun, Vote};
 use crate::rules::tally;
@@ -22,7 +22,7 @@ use crate::rules::tally;
 const WIN: [&str; 11] =
     ["win", "node", "attempt", "at", "term", "lease", "due", "period", "kind", "state", "name"];
 
-/// Until its first win, a `cron` job had this number less its first tick, in seconds, as its fence.
+/// Until its first win, a `cron` job had a fence a little below this, which stood for its first tick.
 const FIRST_TICK_BASE: u64 = 10_000_000_000;
 
 /// How far `ec3d2b2` had followed the record. The nodes before it kept no tally.
@@ -30,6 +30,8 @@ const FIRST_TICK_BASE: u64 = 10_000_000_000;
 struct Followed {
     wins: u64,
     due_tick: Option<Micros>,
+    /// The fence at the last change of schedule.
+    changed: u64,
 }
 
 pub(super) fn read(fields: &Fields, history: bool) -> Result<Record, StoreError> {
@@ -51,7 +53,7 @@ fn record(fields: &Fields, history: bool) -> Option<Record> {
         record.policy.takeover = last.kind == Kind::Watched;
         record.win = Some(last);
     } else if (FIRST_TICK_BASE / 2..=FIRST_TICK_BASE).contains(&fence) {
-        (record.first_tick, record.fence) = (Some((FIRST_TICK_BASE - fence) * SECOND), 0);
+        record.fence = 0;
     }
     if let Some(packed) = text(SUCCESS) {
         record.success = Some(Box::new(win(words(packed)?, text(SUCCESS_NOTE_1))?.0));
@@ -71,6 +73,12 @@ fn record(fields: &Fields, history: bool) -> Option<Record> {
         fact(name, text, &mut record, &mut followed)?;
     }
     record.plan.take_if(|_| record.orders.is_forgotten);
+    if record.schedule() == Some(&Schedule::Once) {
+        let wins = record.win.iter_mut().chain(record.success.as_deref_mut());
+        wins.filter(|it| it.tick.is_none() && it.fence > followed.changed)
+            .for_each(|it| it.kind = Kind::Once);
+        record.tally.has_run_once = record.success.as_ref().is_some_and(|it| it.kind == Kind::Once);
+    }
     complete_tally(&mut record, &followed);
     Some(record)
 }
@@ -145,8 +153,8 @@ fn fact(name: &str, text: &str, record: &mut Record, followed: &mut Followed) ->
         "change" => {
             let ([at, fence, since], schedules) = numbers(text)?;
             let schedules = schedules.split('\t').map(str::to_owned).collect();
-            let change = Change { at, fence, schedules, conflict_since: nonzero(since) };
-            record.change = Some(Box::new(change));
+            record.change = Some(Change { at, schedules, conflict_since: nonzero(since) }.into());
+            followed.changed = fence;
         }
         "win" => {
             let [fence, is_rerun, backoff, handed_over, wait] = numbers(text)?.0;
@@ -167,7 +175,7 @@ fn fact(name: &str, text: &str, record: &mut Record, followed: &mut Followed) ->
         }
         "tally" => {
             let ([wins, last_success, last_tick, due], failure) = numbers(text)?;
-            *followed = Followed { wins, due_tick: nonzero(due) };
+            (followed.wins, followed.due_tick) = (wins, nonzero(due));
             let tally = &mut record.tally;
             (tally.last_success, tally.last_tick) = (nonzero(last_success), nonzero(last_tick));
             if !failure.is_empty() {

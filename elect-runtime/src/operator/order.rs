@@ -38,7 +38,7 @@ pub(crate) struct Receipt {
 #[derive(Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Detail {
-    Released(Option<RunRecord>),
+    Released(Option<Box<RunRecord>>),
     TickMs(u64),
     Ticks(usize),
 }
@@ -144,8 +144,9 @@ fn missed_triggered(key: &str, job: &Status, ticks: usize) -> Receipt {
         0 => Receipt::new(key, format!("`{key}` has no missed tick to trigger.")),
         _ => ticks_wait(job, format!("Triggered {} of `{key}`.", count(ticks, "missed tick"))),
     };
-    let skips_some =
-        job.missed().iter().any(|it| it.is_dismissed() || it.reason() == MissReason::Unrecorded);
+    let skips_some = job.missed().iter().any(|it| {
+        it.is_dismissed() || matches!(it.reason(), MissReason::Unrecorded | MissReason::Unlisted)
+    });
     let line =
         "Ticks that were dismissed, or that may have run, are left out: trigger those one by one.";
     receipt.adding_if(skips_some, line).with(Detail::Ticks(ticks))
@@ -163,6 +164,11 @@ fn ticks_wait(job: &Status, line: String) -> Receipt {
 
 fn dismissed(key: &str, job: &Status) -> Receipt {
     let health = job.health(Health::DEFAULT_GRACE);
+    if health == Health::Invalid
+        || (health == Health::Late && job.schedule().is_none() && job.lease_left().is_none())
+    {
+        return Receipt::new(key, format!("Accepted that `{key}` is {health}."));
+    }
     let last_ending = job.runs().first().and_then(RunRecord::ending);
     let had_any = health == Health::Failing
         || last_ending.is_some_and(|ending| ending != Ending::Finished)
@@ -200,7 +206,7 @@ async fn release(elector: &Elector, key: &str) -> Result<Receipt, Error> {
     let (node, fence) = (run.node(), run.fence());
     let line =
         format!("Released `{key}`: {node} cancels the run with fence {fence} at its next renewal.");
-    let mut receipt = Receipt::new(key, line).with(Detail::Released(Some(run)));
+    let mut receipt = Receipt::new(key, line).with(Detail::Released(Some(run.into())));
     // The run is released by now, so a failure here must not say otherwise.
     if let Some(left) = elector.status(key).await.ok().and_then(|job| job.lease_left()) {
         let rounded_up = span(Duration::from_secs(left.as_secs() + 1));

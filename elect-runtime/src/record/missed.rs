@@ -44,10 +44,14 @@ pub enum MissReason {
     Unfinished,
     /// The last attempt ended with no success.
     Failed,
+    /// The key was off its scheduler's list. These ticks were never owed, so they are no fault.
+    Retired,
+    /// The record had no room for more stretches. This one counts the missed ticks of the oldest.
+    Unlisted,
     /// A node or command of an older release moved past the tick, and no run was made for it.
     Skipped,
-    /// The record does not show a run, but there may have been one: by a node without `cron`, or by
-    /// one of an older release. A reason that only a later release knows also shows as this.
+    /// The record does not show a run, but there may have been one: by a node without `cron`, or
+    /// before the store lost its data. A reason that only a later release knows also shows as this.
     #[serde(other)]
     Unrecorded,
 }
@@ -82,7 +86,14 @@ impl Stretch {
 
     pub fn contains(&self, tick: Micros) -> bool {
         let is_a_tick = || self.calendar().is_some_and(|it| it.latest(tick) == Some(tick));
-        tick == self.first || ((self.first..=self.last).contains(&tick) && is_a_tick())
+        let is_within =
+            tick == self.first || ((self.first..=self.last).contains(&tick) && is_a_tick());
+        is_within && self.reason != MissReason::Unlisted
+    }
+
+    /// Whether `trigger --missed` orders these ticks.
+    pub fn can_be_rerun(&self) -> bool {
+        !self.is_dismissed && !matches!(self.reason, MissReason::Unrecorded | MissReason::Unlisted)
     }
 
     fn calendar(&self) -> Option<Calendar> {
@@ -133,8 +144,23 @@ impl MissedList {
         self.trim();
     }
 
+    /// The oldest stretches make room. Unless they were dismissed, their ticks are still counted.
     fn trim(&mut self) {
-        self.0.drain(..self.0.len().saturating_sub(MOST_STRETCHES));
+        while self.0.len() > MOST_STRETCHES {
+            let oldest = self.0.remove(0);
+            match &mut self.0[0] {
+                _ if oldest.is_dismissed => {}
+                next if next.is_dismissed => *next = oldest,
+                next => {
+                    let (last, count) = (next.last, next.count.saturating_add(oldest.count));
+                    *next = Stretch {
+                        last,
+                        count,
+                        ..Stretch::one("", oldest.first, MissReason::Unlisted)
+                    };
+                }
+            }
+        }
     }
 }
 
@@ -148,6 +174,8 @@ impl fmt::Display for MissReason {
             Self::ScheduleChanged => "the schedule has changed",
             Self::Unfinished => "its run died, or had not succeeded by the next tick",
             Self::Failed => "its last attempt did not succeed",
+            Self::Retired => "no scheduler's list had the key",
+            Self::Unlisted => "the record has no room to say which, and the log names them",
             Self::Skipped => "an older release of elect moved past it",
             Self::Unrecorded => "no run is on record, but there may have been one",
         })

@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use self::bell::Bell;
 use self::missed::MissedList;
-use self::plan::{Change, Cron, Period, Plan, Policy, Schedule};
+use self::plan::{Change, Cron, Pace, Period, Plan, Policy, Schedule};
 use self::time::{Micros, as_date, is_default};
-use self::win::{Ending, Win};
+use self::win::{Ending, Kind, Win};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,9 +35,24 @@ pub(crate) struct Record {
     pub hold: Option<Micros>,
     #[serde(skip_serializing_if = "is_default")]
     pub vote: Option<Vote>,
-    /// The first tick that a `cron` job owed, for as long as it has had no win.
-    #[serde(with = "as_date", skip_serializing_if = "is_default")]
-    pub first_tick: Option<Micros>,
+    /// For a job with only `key`, how often it has run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pace: Option<Box<Pace>>,
+    /// The function or program that last called the job with a schedule.
+    #[serde(skip_serializing_if = "is_default")]
+    pub runner: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub runner_change: Option<Box<Change>>,
+    /// Whether a `Scheduler` calls the job. If so, the record expires only once it is retired.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_scheduler: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub invalid: Option<Box<Invalid>>,
+    /// When the record was last written. It rises with each write.
+    #[serde(with = "as_date")]
+    pub written: Micros,
+    #[serde(skip_serializing_if = "is_default")]
+    pub gap: Option<Gap>,
     /// How many wins have entered the history.
     #[serde(rename = "past_runs")]
     pub archived: u64,
@@ -72,6 +87,25 @@ pub(crate) enum Writing {
     Lease,
 }
 
+/// A time of which the record knows nothing: that before it was made, or the writes that the store lost.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Gap {
+    #[serde(default, with = "as_date", skip_serializing_if = "is_default")]
+    pub from: Micros,
+    #[serde(with = "as_date")]
+    pub until: Micros,
+}
+
+/// Why a scheduler cannot call the job, the list or the function that the record stands for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Invalid {
+    pub reason: String,
+    #[serde(with = "as_date")]
+    pub since: Micros,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_dismissed: bool,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Vote {
     #[serde(with = "as_date")]
@@ -87,6 +121,9 @@ pub(crate) struct Vote {
 pub(crate) struct Orders {
     #[serde(with = "as_date", skip_serializing_if = "is_default")]
     pub paused: Option<Micros>,
+    /// Whether a node has put the pause back after a loss, and no operator has spoken since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_pause_restored: bool,
     #[serde(with = "as_date", skip_serializing_if = "is_default")]
     pub resumed: Option<Micros>,
     #[serde(with = "as_date", skip_serializing_if = "is_default")]
@@ -123,6 +160,9 @@ pub(crate) struct Tally {
     pub last_tick: Option<Micros>,
     #[serde(skip_serializing_if = "is_default")]
     pub failure: Option<Failure>,
+    /// Whether a run with `once` has succeeded.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_run_once: bool,
     /// Whether the latest run is in the tally already, so that a dismissed failure stays dismissed.
     #[serde(skip_serializing_if = "is_default")]
     pub has_latest: bool,
@@ -154,7 +194,8 @@ pub(crate) struct Checkpoint {
 impl Record {
     /// Whether no call has left anything in the record.
     pub fn is_blank(&self) -> bool {
-        self.fence == 0 && self.first_tick.is_none() && self.hold.is_none() && self.vote.is_none()
+        let has_job = self.fence > 0 || self.plan.is_some() || self.invalid.is_some();
+        !has_job && self.hold.is_none() && self.vote.is_none()
     }
 
     /// Whether an operator sees a job here.
@@ -173,6 +214,12 @@ impl Record {
 
     pub fn last_success(&self) -> Option<&Win> {
         self.win.as_ref().filter(|win| win.succeeded()).or(self.success.as_deref())
+    }
+
+    /// Whether a run with `once` has succeeded.
+    pub fn has_run_once(&self) -> bool {
+        self.tally.has_run_once
+            || self.win.as_ref().is_some_and(|it| it.succeeded() && it.kind == Kind::Once)
     }
 
     pub fn schedule(&self) -> Option<&Schedule> {
@@ -201,14 +248,9 @@ impl Record {
         }
     }
 
-    pub fn raise_fence(&mut self, fence: u64) {
-        self.fence = self.fence.max(fence);
-        self.first_tick.take_if(|_| fence > 0);
-    }
-
     /// Makes `win` the latest, and moves the one before it into the history.
     pub fn install(&mut self, win: Win) {
-        self.raise_fence(win.fence);
+        self.fence = self.fence.max(win.fence);
         (self.vote, self.tally.has_latest) = (None, false);
         if let Some(last) = self.win.replace(win) {
             if last.succeeded() {

@@ -36,6 +36,9 @@ pub(crate) struct Cron {
     /// The first tick that has been neither taken nor dropped.
     #[serde(with = "as_date")]
     pub due: Micros,
+    /// In a backlog, when work began on the latest tick that was taken.
+    #[serde(default, with = "as_date", skip_serializing_if = "is_default")]
+    pub moved_on: Option<Micros>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,13 +75,11 @@ pub(crate) struct Spread {
     pub share: u32,
 }
 
-/// The latest change of schedule.
+/// The latest change of schedule, or of the function that runs the job.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Change {
     #[serde(with = "as_date")]
     pub at: Micros,
-    /// The record's fence at the time. Runs with a higher one came later.
-    pub fence: u64,
     /// The schedules of the latest changes, oldest first. The last is the one that it changed to.
     pub schedules: Vec<String>,
     /// When the schedule first went back to one that it had just left.
@@ -86,9 +87,39 @@ pub(crate) struct Change {
     pub conflict_since: Option<Micros>,
 }
 
+/// How often a job with only `key` has run. `rules/pace.rs` keeps it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pace {
+    /// When the first and the last of its runs began.
+    #[serde(with = "as_date")]
+    pub first: Micros,
+    #[serde(with = "as_date")]
+    pub last: Micros,
+    /// The latest gaps between runs, oldest first.
+    pub gaps_ms: Vec<u64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_steady: bool,
+    /// The longest recent gap that is taken for normal.
+    #[serde(skip_serializing_if = "is_default")]
+    pub longest: Option<Lull>,
+    /// A gap that was late, and has not yet recurred.
+    #[serde(skip_serializing_if = "is_default")]
+    pub late: Option<Lull>,
+}
+
+/// A gap between two runs, and when one like it last ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Lull {
+    #[serde(with = "as_span")]
+    pub length: Micros,
+    #[serde(with = "as_date")]
+    pub seen: Micros,
+}
+
 impl Cron {
     pub fn new(text: &str, due: Micros) -> Self {
-        Self { text: text.to_owned(), due }
+        Self { text: text.to_owned(), due, moved_on: None }
     }
 
     /// `None` in a build without the feature `cron`, and for a text from a newer release.
@@ -98,7 +129,7 @@ impl Cron {
 }
 
 impl Change {
-    pub fn after(last: Option<&Self>, [from, to]: [&str; 2], fence: u64, now: Micros) -> Self {
+    pub fn after(last: Option<&Self>, [from, to]: [&str; 2], now: Micros) -> Self {
         let known = last.filter(|last| now < last.at + SCHEDULES_KEPT_FOR);
         let mut schedules = known.map(|last| last.schedules.clone()).unwrap_or_default();
         let since = last.filter(|last| last.is_recent(now)).and_then(|last| last.conflict_since);
@@ -107,7 +138,7 @@ impl Change {
         schedules.retain(|known| known != from && known != to);
         schedules.extend([from, to].map(str::to_owned));
         schedules.drain(..schedules.len().saturating_sub(MOST_SCHEDULES_KEPT));
-        Self { at: now, fence, schedules, conflict_since }
+        Self { at: now, schedules, conflict_since }
     }
 
     /// Whether the deploy or the conflict that it is part of may still be going on.

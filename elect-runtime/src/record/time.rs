@@ -9,8 +9,10 @@ use serde::ser::Serializer;
 pub(crate) type Micros = u64;
 
 pub(crate) const SECOND: Micros = 1_000_000;
-pub(crate) const HOUR: Micros = 60 * 60 * SECOND;
-pub(crate) const YEAR: Micros = 366 * 24 * HOUR;
+pub(crate) const MINUTE: Micros = 60 * SECOND;
+pub(crate) const HOUR: Micros = 60 * MINUTE;
+pub(crate) const DAY: Micros = 24 * HOUR;
+pub(crate) const YEAR: Micros = 366 * DAY;
 /// The end of the year 9999, which is the last time that can be spelt.
 pub(crate) const NEVER: Micros = 253_402_300_799 * SECOND;
 

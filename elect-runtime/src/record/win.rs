@@ -50,6 +50,9 @@ pub(crate) struct Win {
     /// Set if the body handed its work over: the wait until that work is owed again.
     #[serde(default, with = "as_span", skip_serializing_if = "is_default")]
     pub handover: Option<Micros>,
+    /// When the call began, if a timer of a job with only `key` made it.
+    #[serde(default, with = "as_date", skip_serializing_if = "is_default")]
+    pub timer: Option<Micros>,
     /// The `once_per` schedule as the win found it, for an undo to put back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub period_before: Option<Period>,
@@ -62,6 +65,8 @@ pub(crate) enum Kind {
     Term,
     /// A run that standbys watch, and take over if it is cut short.
     Watched,
+    /// A run of a job with `once`.
+    Once,
     #[default]
     #[serde(other)]
     Run,
@@ -113,6 +118,7 @@ impl Win {
             is_revoked: false,
             backoff: None,
             handover: None,
+            timer: None,
             period_before: None,
         }
     }

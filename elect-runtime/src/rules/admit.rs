@@ -57,6 +57,9 @@ pub(super) fn admit(
         {
             lose(SkipReason::TermOpen, Some(last.term_closes()))
         }
+        Some(last) if claim.timer.is_some_and(|it| it.yields_to(last, claim.node, claim.ttl())) => {
+            lose(SkipReason::OtherTimer, None)
+        }
         _ => Ok(next),
     }
 }

@@ -7,7 +7,7 @@ use super::next_run::{left_undone, starts};
 use super::tally;
 use crate::record::Record;
 use crate::record::missed::{MissReason, Stretch};
-use crate::record::time::{Micros, NEVER};
+use crate::record::time::{HOUR, Micros, NEVER};
 use crate::record::win::{Kind, Win};
 
 pub(crate) fn advance(record: &mut Record, now: Micros, events: &mut Vec<Event>) {
@@ -40,9 +40,35 @@ pub(crate) fn advance(record: &mut Record, now: Micros, events: &mut Vec<Event>)
     if policy.backfill.is_none() && is_undone && is_outdated(record, &calendar, cron.due, now) {
         tally::give_up(record, events);
     }
-    if cron.due < first_owed {
-        drop_ticks(record, Stretch::between(&calendar, cron.due, first_owed, reason), events);
-        record.set_due(first_owed);
+    let mut due = cron.due;
+    // The calendar passes over the time for which the key was retired, once it has reached that.
+    while let Some(away) = record
+        .missed
+        .0
+        .iter()
+        .find(|it| {
+            it.reason == MissReason::Retired && it.last >= due && it.first <= first_owed.max(due)
+        })
+        .cloned()
+    {
+        drop_ticks(record, Stretch::between(&calendar, due, away.first, reason), events);
+        due = after(&calendar, away.last);
+    }
+    drop_ticks(record, Stretch::between(&calendar, due, first_owed, reason), events);
+    record.set_due(due.max(first_owed));
+}
+
+/// Lists the ticks that have come since the key was retired. A key that is back within an hour, as after
+/// a deploy with a wrong list, never left.
+pub(crate) fn list_ticks_away(record: &mut Record, now: Micros) {
+    let retired = record.orders.retired.filter(|since| since + HOUR <= now);
+    let Some((since, cron)) = retired.zip(record.cron()) else { return };
+    let listed = record.missed.0.iter().filter(|it| it.reason == MissReason::Retired);
+    let from = listed.map(|it| it.last + 1).fold(since.max(cron.due), Micros::max);
+    if let Some(ticks) =
+        cron.calendar().and_then(|it| Stretch::between(&it, from, now + 1, MissReason::Retired))
+    {
+        record.missed.add(Stretch { is_dismissed: true, ..ticks });
     }
 }
 

@@ -12,6 +12,13 @@ use crate::record::time::{Micros, micros};
 
 pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mut Vec<Event>) {
     let Some(policy) = claim.policy() else { return };
+    (record.pace, record.invalid) = (None, None);
+    record.has_scheduler |= claim.caller == Caller::Scheduler;
+    if let Some(runner) = claim.runner.filter(|runner| record.runner != *runner) {
+        let before = std::mem::replace(&mut record.runner, runner.to_owned());
+        let change = Change::after(record.runner_change.as_deref(), [&before, runner], now);
+        record.runner_change = Some(change.into()).filter(|_| !before.is_empty());
+    }
     let had_backfill = std::mem::replace(&mut record.policy, policy).backfill.is_some();
     let schedule = match (&claim.options.due, record.schedule()) {
         (Due::Cron { calendar, .. }, Some(Schedule::Cron(old)))
@@ -26,9 +33,13 @@ pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mu
         (Due::OncePer(length), _) => {
             let length = micros(*length);
             // The first win starts the periods. A new length counts from the last win.
-            let Some(last) = &record.win else { return record.plan = None };
+            let due = match &record.win {
+                Some(last) => last.at + length,
+                None if claim.may_start => return record.plan = None,
+                None => now,
+            };
             let same = record.period().filter(|period| period.length == length);
-            Schedule::OncePer(same.unwrap_or(Period { length, due: last.at + length }))
+            Schedule::OncePer(same.unwrap_or(Period { length, due }))
         }
         (Due::Always, _) => Schedule::Always,
         _ => Schedule::Once,
@@ -97,13 +108,10 @@ fn replace(
         let lost = Stretch::between(&calendar, old.due, end, MissReason::ScheduleChanged);
         drop_ticks(record, lost, events);
     }
-    if record.fence == 0 && matches!(plan.schedule, Schedule::Cron(_)) {
-        record.first_tick = record.first_tick.or(due);
-    }
     record.plan = Some(plan);
     let from = from.or_else(|| record.win.as_ref().map(|_| "none".to_owned()));
     let Some(from) = from.filter(|from| *from != to) else { return };
-    let change = Change::after(record.change.as_deref(), [&from, &to], record.fence, now);
+    let change = Change::after(record.change.as_deref(), [&from, &to], now);
     let is_conflict = change.conflict_since.is_some();
     record.change = Some(Box::new(change));
     events.push(Event::ScheduleChanged { from, to, due, is_conflict });

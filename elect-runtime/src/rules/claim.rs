@@ -5,6 +5,7 @@ use std::time::Duration;
 use elect_grammar::{Due, Options};
 
 use super::next_run::Terms;
+use super::timers::Timer;
 use crate::outcome::Skip;
 use crate::record::Record;
 use crate::record::missed::Stretch;
@@ -39,6 +40,13 @@ pub(crate) struct Claim<'a> {
     /// The fence of the run that this call stands by for.
     pub watching: Option<u64>,
     pub own_runs: OwnRuns,
+    pub timer: Option<Timer>,
+    /// For how long before this call the node has found the store down, or short of records.
+    pub trouble_for: Micros,
+    /// The function or program that makes the call, if that is known.
+    pub runner: Option<&'a str>,
+    /// False for a scheduler's call that has no slot, and only keeps the record up to date.
+    pub may_start: bool,
 }
 
 /// When the call began, on the store's clock. A request's time in transit is unknown, so it is a range.
@@ -74,6 +82,8 @@ pub(crate) enum Verdict {
     Poll(Micros),
     /// Ask again at this time.
     Sleep(Micros),
+    /// The job has `once`, and its key has succeeded as another kind of job.
+    KeyIsSpent,
 }
 
 /// What to report, once the change that caused it is stored.

@@ -6,7 +6,8 @@ use super::admit::admit;
 use super::claim::{Caller, Claim, Event, Verdict};
 use super::next_run::{self, NextRun, left_undone};
 use super::recover::{self, Seen};
-use super::{advance, change, tally, turn};
+use super::{advance, change, pace, tally, turn};
+use crate::outcome::{Skip, SkipReason};
 use crate::record::plan::{Period, Plan, Schedule};
 use crate::record::time::{Micros, YEAR, micros};
 use crate::record::win::{Kind, Reason, Win};
@@ -19,13 +20,18 @@ pub(crate) fn acquire(
     now: Micros,
     events: &mut Vec<Event>,
 ) -> Verdict {
-    recover::from_memory(record, claim, seen, now);
+    recover::from_memory(record, claim, seen, now, events);
     if confirm_own_win(record, claim, now) {
         return Verdict::Won { late_by: None };
     }
+    let has_succeeded = record.tally.last_success.is_some() || record.last_success().is_some();
+    if claim.options.is_once() && has_succeeded && !record.has_run_once() {
+        return Verdict::KeyIsSpent;
+    }
+    advance::credit_unscheduled_run(record, events);
+    advance::list_ticks_away(record, now);
     // A job that is called is neither forgotten nor retired.
     (record.orders.is_forgotten, record.orders.retired) = (false, None);
-    advance::credit_unscheduled_run(record, events);
     change::adopt(record, claim, now, events);
     // In a hold, a node that knows of a later run may yet put it back.
     if record.held_until(now).is_none() && claim.options.calendar().is_some() {
@@ -37,6 +43,10 @@ pub(crate) fn acquire(
         Ok(next) => next,
         Err(verdict) => return verdict,
     };
+    if !claim.may_start {
+        let skip = Skip::new(SkipReason::NotDue, None);
+        return Verdict::Lost { skip, unfinished: None, try_at: Some(now) };
+    }
     let (turn, vote) = turn::of(record, claim, terms, next, now);
     if turn > now {
         record.vote = vote.or(record.vote.take());
@@ -89,11 +99,18 @@ fn start(record: &mut Record, claim: &Claim, next: NextRun, now: Micros, events:
         is_rerun,
         used_trigger,
         backoff: backoff(last, claim, next),
+        timer: claim.timer.map(|timer| timer.fired),
         period_before: record.period(),
         ..Win::new(fence, claim.node.clone(), claim.call, now, claim.ttl())
     });
     record.writing = Writing::Lease;
     move_plan(record, claim, next, now);
+    if matches!(claim.options.due, Due::EveryCall)
+        && kind != Kind::Term
+        && reason != Reason::Takeover
+    {
+        pace::note_run(record, now);
+    }
 }
 
 fn kind_of_win(last: Option<&Win>, claim: &Claim, reason: Reason) -> Kind {
@@ -101,6 +118,7 @@ fn kind_of_win(last: Option<&Win>, claim: &Claim, reason: Reason) -> Kind {
     let stands_in = claim.watching.is_some_and(|it| last.is_none_or(|last| last.fence < it));
     match (claim.caller, reason) {
         (Caller::Term, _) => Kind::Term,
+        _ if claim.options.is_once() => Kind::Once,
         (_, Reason::Takeover) => Kind::Run,
         _ if claim.options.takeover && (!stands_in || reason == Reason::Handover) => Kind::Watched,
         _ => Kind::Run,
@@ -143,7 +161,10 @@ fn move_plan(record: &mut Record, claim: &Claim, next: NextRun, now: Micros) {
                 Some(Plan { schedule: Schedule::OncePer(Period { length, due }), ttl: 0 });
         }
         (Due::Cron { calendar, .. }, Some(tick), _) if next.reason == Reason::Due => {
-            record.set_due(advance::after(calendar, tick));
+            if let Some(Plan { schedule: Schedule::Cron(cron), .. }) = &mut record.plan {
+                cron.due = advance::after(calendar, tick);
+                cron.moved_on = Some(now).filter(|now| cron.due <= *now);
+            }
         }
         _ => {}
     }

@@ -88,7 +88,7 @@ fn scheduled(record: &Record, terms: Terms<'_>, now: Micros) -> Option<NextRun> 
     Some(match terms.schedule {
         None => undone.unwrap_or(NextRun::first(Reason::Due, None, now)),
         Some(Schedule::Always) => undone.unwrap_or(NextRun::first(Reason::Due, None, idle_since)),
-        Some(Schedule::Once) if record.last_success().is_some() => undone?,
+        Some(Schedule::Once) if record.has_run_once() => undone?,
         Some(Schedule::Once) => undone.unwrap_or(NextRun {
             attempt: last.map_or(1, |last| last.attempt().saturating_add(1)),
             ..NextRun::first(Reason::Due, None, idle_since)

@@ -1,14 +1,14 @@
 //! What an operator does to a record. Each is safe to repeat, and an `Err` says why it is refused.
 
-use super::advance::{advance, after, credit_unscheduled_run};
+use super::advance::{advance, after, credit_unscheduled_run, list_ticks_away};
 use super::claim::Event;
 use super::next_run::{Terms, decide, left_undone};
-use super::{tally, warnings};
-use crate::record::missed::{MissReason, Stretch};
-use crate::record::plan::{Cron, Schedule};
+use super::{jumps, pace, tally};
+use crate::record::missed::Stretch;
+use crate::record::plan::{Cron, Pace, Schedule};
 use crate::record::time::{Micros, date};
 use crate::record::win::{Reason, Win};
-use crate::record::{Orders, Record, Rerun, Tally};
+use crate::record::{Invalid, Orders, Record, Rerun, Tally};
 
 pub(crate) const MOST_RERUNS: usize = 100;
 pub(crate) const NO_CALENDAR: &str =
@@ -17,6 +17,7 @@ pub(crate) const NO_CALENDAR: &str =
 /// Brings a record up to date as the next call will, but for the caller's own options.
 pub(crate) fn refresh(record: &mut Record, now: Micros, events: &mut Vec<Event>) {
     credit_unscheduled_run(record, events);
+    list_ticks_away(record, now);
     if record.held_until(now).is_none() {
         advance(record, now, events);
     }
@@ -29,6 +30,7 @@ pub(crate) fn pause(record: &mut Record, now: Micros) {
         record.orders.triggered = None;
     }
     record.orders.paused.get_or_insert(now);
+    record.orders.is_pause_restored = false;
 }
 
 /// Moves the schedule past the ticks or periods that fell in the pause, unless `backfill` owes them.
@@ -40,6 +42,7 @@ pub(crate) fn resume(
     let Some(paused) = record.orders.paused else { return Ok(()) };
     let calendar = record.cron().map(|cron| cron.calendar().ok_or(NO_CALENDAR)).transpose()?;
     credit_unscheduled_run(record, events);
+    list_ticks_away(record, now);
     advance(record, now, events);
     if let Some(period) = record.period().filter(|period| period.due <= now) {
         let latest = now - (now - period.due) % period.length.max(1);
@@ -55,6 +58,7 @@ pub(crate) fn resume(
         record.set_due(after(&calendar, now));
     }
     (record.orders.paused, record.orders.resumed) = (None, Some(now));
+    record.orders.is_pause_restored = false;
     Ok(())
 }
 
@@ -98,15 +102,22 @@ pub(crate) fn trigger_missed(record: &mut Record, now: Micros) -> Result<usize, 
     let in_progress =
         record.running(now).is_some() || left_undone(record, record.policy, now).is_some();
     let busy = record.win.as_ref().filter(|_| in_progress).and_then(|last| last.tick);
-    let stretches =
-        record.missed.0.iter().filter(|it| it.reason != MissReason::Unrecorded && !it.is_dismissed);
+    let stretches = record.missed.0.iter().filter(|it| it.can_be_rerun());
     let ticks = stretches.flat_map(Stretch::ticks).filter(|tick| Some(*tick) != busy);
     let ticks: Vec<_> = ticks.take(MOST_RERUNS + 1).collect();
     add_reruns(record, &ticks, now).map(|()| ticks.len())
 }
 
-pub(crate) fn dismiss(record: &mut Record) {
-    record.tally.failure = None;
+pub(crate) fn dismiss(record: &mut Record, now: Micros) {
+    (record.tally.failure, record.orders.is_pause_restored) = (None, false);
+    record.invalid.iter_mut().for_each(|invalid| invalid.is_dismissed = true);
+    // A job with only `key` that is late is taken to be called no more.
+    if pace::deadline(record, now).is_some_and(|deadline| deadline < now) {
+        record
+            .pace
+            .iter_mut()
+            .for_each(|pace| **pace = Pace { first: now, last: now, ..Pace::default() });
+    }
     record.missed.0.iter_mut().for_each(|ticks| ticks.is_dismissed = true);
 }
 
@@ -139,10 +150,23 @@ pub(crate) fn retire(record: &mut Record, now: Micros) {
     }
 }
 
+/// Says why a scheduler cannot call the job, or with no reason, that it can again. Gives whether an
+/// operator has dismissed the fault.
+pub(crate) fn mark_invalid(record: &mut Record, reason: Option<&str>, now: Micros) -> bool {
+    // A failing list's error may vary, but a tenant's new reason is a new mistake.
+    let known =
+        record.invalid.take().filter(|it| !record.has_scheduler || Some(&*it.reason) == reason);
+    let (since, is_dismissed) = known.map_or((now, false), |it| (it.since, it.is_dismissed));
+    record.invalid =
+        reason.map(|reason| Invalid { reason: reason.to_owned(), since, is_dismissed }.into());
+    (record.orders.is_forgotten, record.orders.retired) = (false, None);
+    is_dismissed
+}
+
 /// Leaves only a marker. Its higher fence keeps nodes from taking the rest for lost state.
 pub(crate) fn forget(record: &mut Record, force: bool, now: Micros) -> Result<(), String> {
     let running = record.running(now);
-    match running.map(|run| (run, warnings::lease_is_ahead(record, run, now))) {
+    match running.map(|run| (run, jumps::lease_is_ahead(record, run, now))) {
         Some((run, false)) => {
             return Err(format!("it is running on {}: wait, or release it first", run.node));
         }
@@ -154,8 +178,8 @@ pub(crate) fn forget(record: &mut Record, force: bool, now: Micros) -> Result<()
         _ => {}
     }
     // A run may still be alive, even one that the store has lost. The hold lasts until its next renewal fails.
-    let lease = warnings::longest_ttl(record).map(|ttl| now + ttl);
-    let is_ahead = force || warnings::ahead_by(record, None, now).is_some();
+    let lease = jumps::longest_ttl(record).map(|ttl| now + ttl);
+    let is_ahead = force || jumps::ahead_by(record, None, now).is_some();
     let hold = if is_ahead {
         lease.filter(|_| running.is_some() || record.held_until(now).is_some())
     } else {

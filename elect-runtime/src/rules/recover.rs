@@ -1,31 +1,27 @@
-//! Puts back what a store has lost: from what a node last saw, or from the win that it holds.
+//! Puts back what a store has lost: from a node's copy of the record, or from the win that it holds.
 //!
 //! The store may have forgotten a later run too, so each loss starts a hold. Only an [`expiry`] is no loss.
 
-use super::claim::Claim;
-use super::next_run::left_undone;
+use std::sync::Arc;
+
+use super::advance::{after, drop_ticks};
+use super::claim::{Claim, Event};
+use super::next_run::{self, left_undone};
 use super::tally;
-use crate::record::Record;
+use crate::record::missed::{MissReason, Stretch};
 use crate::record::plan::{Cron, Plan, Policy, Schedule};
 use crate::record::time::Micros;
-use crate::record::win::Win;
+use crate::record::win::{Reason, Win};
+use crate::record::{Gap, Orders, Record};
 
-/// What a node last saw in a record.
-#[derive(Debug, Default)]
+/// A record as a node last saw it.
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Seen {
     pub fence: u64,
-    pub ticks: Option<SeenTicks>,
-}
-
-/// What a `cron` job owed.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct SeenTicks {
-    due: Micros,
-    first_tick: Option<Micros>,
-    /// The latest tick that had been taken, which no change of schedule may owe again.
-    last_tick: Option<Micros>,
-    /// The last run, if its work was owed again. Boxed, as that is rare.
-    unfinished: Option<Box<Win>>,
+    pub written: Micros,
+    pub at: Micros,
+    /// As JSON, which takes half the room. With no schedule and no pause, the fence is all that matters.
+    pub head: Option<Arc<str>>,
 }
 
 /// All that a winner wrote.
@@ -38,50 +34,177 @@ pub(crate) struct Held {
 }
 
 impl Seen {
-    /// Whether the store has lost state. Before the first win, a later first tick shows that a new
-    /// node has replaced the lost record with one that does not owe the tick that this node saw.
+    /// Takes in a reading of the record, unless that is older than the last one or has lost something.
+    pub fn learn(&mut self, record: &Record, now: Micros) {
+        if self.is_ahead_of(record) {
+            return;
+        }
+        if self.written != record.written {
+            let is_worth_keeping = record.plan.is_some() || record.orders.paused.is_some();
+            let head = is_worth_keeping.then(|| serde_json::to_string(record).unwrap_or_default());
+            self.head = head.map(Arc::from);
+        }
+        (self.fence, self.written, self.at) = (record.fence, record.written, now);
+    }
+
+    /// Whether the node has seen a write that the record lacks.
     pub fn is_ahead_of(&self, record: &Record) -> bool {
-        let first_tick = self.ticks.as_ref().and_then(|ticks| ticks.first_tick);
-        let lacks = |tick| record.fence == 0 && record.first_tick.is_none_or(|first| first > tick);
-        self.fence > record.fence || first_tick.is_some_and(lacks)
+        let is_in_gap = |gap: Gap| gap.from < self.written && self.written < gap.until;
+        self.fence > record.fence
+            || self.written > record.written
+            || record.gap.is_some_and(is_in_gap)
     }
 }
 
-impl SeenTicks {
-    /// Also gives the calendar that they hold for.
-    pub fn of(record: &Record, now: Micros) -> Option<(&str, Self)> {
-        let Cron { text, due, .. } = record.cron()?;
-        let undone = left_undone(record, record.policy, now).and(record.win.as_ref());
-        let unfinished = undone.cloned().map(Box::new);
-        let last_tick = record.tally.last_tick.max(record.win.as_ref().and_then(|last| last.tick));
-        Some((text, Self { due: *due, first_tick: record.first_tick, last_tick, unfinished }))
+pub(super) fn from_memory(
+    record: &mut Record,
+    claim: &Claim,
+    seen: &Seen,
+    now: Micros,
+    events: &mut Vec<Event>,
+) {
+    if claim.hold_if_missing && record.is_blank() {
+        start_hold(record, now + claim.ttl());
     }
-}
-
-pub(super) fn from_memory(record: &mut Record, claim: &Claim, seen: &Seen, now: Micros) {
-    let is_lost = seen.is_ahead_of(record) || (claim.hold_if_missing && record.is_blank());
-    if !is_lost {
+    if !seen.is_ahead_of(record) {
         return;
     }
-    start_hold(record, claim.ttl(), now);
-    if let (Some(calendar), Some(ticks)) = (claim.options.calendar(), &seen.ticks) {
-        // The node has seen a later record than the store's, so it knows better which run is owed.
-        match &ticks.unfinished {
-            Some(run) if record.win.as_ref().is_some_and(|last| last.fence >= run.fence) => {}
-            Some(run) => supersede(record, Win::clone(run)),
-            None => {
-                record.win.iter_mut().for_each(Win::make_final);
-                tally::count_latest(record, true, &mut Vec::new());
+    // A record that another node has made since knows when the loss was over. Otherwise that is now.
+    let gap = record
+        .gap
+        .filter(|gap| gap.from < seen.written && seen.written < gap.until.min(record.written + 1));
+    let until = gap.map_or(now, |gap| gap.until);
+    start_hold(record, until + claim.ttl());
+    let mut copy: Record =
+        seen.head.as_deref().and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+    merge_orders(&mut record.orders, &copy.orders, seen.written);
+
+    let is_newer =
+        seen.fence > record.fence || seen.written > record.written || record.win.is_none();
+    let followed_from = claim.start.earliest.saturating_sub(claim.trouble_for + claim.ttl());
+    let unknown_until =
+        if is_newer { followed_from.min(until) } else { until.saturating_sub(claim.ttl()) };
+    list_what_may_have_run(&mut copy, record, seen.at, unknown_until, is_newer, events);
+    if is_newer && copy.plan.is_some() {
+        replace_head(record, copy, events);
+    } else {
+        add_to_head(record, copy, is_newer);
+    }
+    (record.fence, record.written) =
+        (record.fence.max(seen.fence), record.written.max(seen.written));
+    record.gap = Some(Gap { from: seen.written, until });
+}
+
+/// A trigger or a rerun is not put back, as another node may have obeyed it.
+fn merge_orders(orders: &mut Orders, copy: &Orders, copied: Micros) {
+    orders.resumed = orders.resumed.max(copy.resumed);
+    if orders.paused.is_none() && copy.paused > orders.resumed {
+        // An operator may have resumed the job after the copy was made.
+        (orders.paused, orders.is_pause_restored) = (copy.paused, true);
+    }
+    orders.paused.take_if(|since| Some(*since) < orders.resumed);
+    orders.is_pause_restored &= orders.paused.is_some();
+    orders.triggered.take_if(|ordered| *ordered <= copied && copy.triggered.is_none());
+    orders.reruns.retain(|it| it.not_before > copied || copy.reruns.contains(it));
+}
+
+/// Lists as unrecorded, in the copy, the work that other nodes may have done since it was seen. Say that a
+/// node saw Monday's tick owed, and next calls on Friday: the ticks up to Thursday may all have run.
+fn list_what_may_have_run(
+    copy: &mut Record,
+    record: &Record,
+    seen_at: Micros,
+    unknown_until: Micros,
+    is_newer: bool,
+    events: &mut Vec<Event>,
+) {
+    let latest = record.win.as_ref();
+    let calendar = copy.cron().and_then(Cron::calendar);
+    let due = next_run::due(copy, seen_at).or_else(|| calendar.as_ref()?.next(seen_at));
+    let was_away = due.is_some_and(|due| due.max(seen_at) < unknown_until);
+    let is_open = copy.running(seen_at).is_some()
+        || (left_undone(copy, copy.policy, seen_at).is_some() && (was_away || !is_newer));
+    if let Some(run) =
+        copy.win.take_if(|run| is_open && latest.is_none_or(|it| it.fence != run.fence))
+    {
+        copy.tally.last_tick = copy.tally.last_tick.max(run.tick);
+        let tick = run
+            .tick
+            .filter(|tick| is_scheduled(&run) && latest.is_none_or(|it| it.tick != Some(*tick)));
+        drop_ticks(
+            copy,
+            tick.map(|tick| tally::one_missed(copy, tick, MissReason::Unrecorded)),
+            events,
+        );
+    }
+    let Some((calendar, cron)) = calendar.zip(copy.cron()).filter(|_| was_away) else { return };
+    // A tick's place in a `spread` may lie after the tick itself.
+    let edge = calendar.latest(unknown_until).unwrap_or(0);
+    let is_followed = next_run::starts(cron, copy.policy, edge) >= unknown_until;
+    let end = if is_followed { edge } else { after(&calendar, edge) };
+    let taken = latest.filter(|_| !is_newer).and_then(|last| last.tick);
+    let paused = copy.orders.paused.filter(|_| copy.policy.backfill.is_none());
+    let end = [taken, paused].into_iter().flatten().fold(end, Micros::min);
+    if let Some(ticks) = Stretch::between(&calendar, cron.due, end, MissReason::Unrecorded) {
+        copy.set_due(after(&calendar, ticks.last));
+        drop_ticks(copy, Some(ticks), events);
+    }
+}
+
+/// For a copy that has seen later than the record.
+fn replace_head(record: &mut Record, copy: Record, events: &mut Vec<Event>) {
+    let undone =
+        record.win.as_ref().filter(|last| last.reason == Reason::Due && last.ending.is_none());
+    let taken = undone.and_then(|last| last.tick);
+    let Record { plan, policy, win, mut tally, missed, change, runner, has_scheduler, .. } = copy;
+    match win.filter(|win| record.win.as_ref().is_none_or(|last| last.fence <= win.fence)) {
+        Some(win) if record.win.as_ref().is_some_and(|last| last.fence == win.fence) => {
+            record.win = record.win.take().filter(|_| win.ending.is_none()).or(Some(win));
+        }
+        Some(win) => record.install(win),
+        // Whatever became of the record's last run, the copy's tally has it.
+        None => {
+            record.win.iter_mut().for_each(Win::make_final);
+            tally.has_latest = record.win.is_some();
+        }
+    }
+    (record.plan, record.policy, record.tally, record.missed) = (plan, policy, tally, missed);
+    (record.change, record.runner, record.has_scheduler) = (change, runner, has_scheduler);
+    // The copy saw a win undone that the record still has. A tick that the record has taken stays taken.
+    if let Some((tick, cron)) = taken.zip(record.cron()).filter(|(tick, cron)| *tick >= cron.due)
+        && let Some(calendar) = cron.calendar()
+    {
+        drop_ticks(
+            record,
+            Stretch::between(&calendar, cron.due, tick + 1, MissReason::Unrecorded),
+            events,
+        );
+        record.set_due(after(&calendar, tick));
+    }
+}
+
+/// For a record that has had a run since the copy was made, or a copy with no schedule.
+fn add_to_head(record: &mut Record, mut copy: Record, is_newer: bool) {
+    match (&mut record.win, copy.win.clone()) {
+        (Some(last), Some(seen)) if last.fence == seen.fence => {
+            if last.ending.is_none() && seen.ending.is_some() {
+                *last = seen;
             }
         }
-        record.plan = Some(Plan {
-            schedule: Schedule::Cron(Cron::new(calendar.as_str(), ticks.due)),
-            ttl: claim.ttl(),
-        });
-        record.first_tick = ticks.first_tick;
-        record.tally.last_tick = record.tally.last_tick.max(ticks.last_tick);
+        (Some(last), _) if is_newer => {
+            last.make_final();
+            tally::count_latest(record, true, &mut Vec::new());
+        }
+        _ => tally::count_latest(&mut copy, false, &mut Vec::new()),
     }
-    record.raise_fence(record.fence.max(seen.fence));
+    let (tally, known) = (&mut record.tally, &copy.tally);
+    tally.last_success = tally.last_success.max(known.last_success);
+    tally.last_tick = tally.last_tick.max(known.last_tick);
+    tally.has_run_once |= known.has_run_once;
+    if let Some((cron, known)) = record.cron().zip(copy.cron()).filter(|(a, b)| a.text == b.text) {
+        record.set_due(cron.due.max(known.due));
+    }
+    copy.missed.0.into_iter().for_each(|ticks| record.missed.add(ticks));
 }
 
 pub(super) fn own_win(record: &mut Record, held: &Held, now: Micros) {
@@ -89,7 +212,10 @@ pub(super) fn own_win(record: &mut Record, held: &Held, now: Micros) {
     if record.fence > win.fence || record.win.as_ref().is_some_and(|last| last.fence >= win.fence) {
         return;
     }
-    start_hold(record, held.ttl, now);
+    start_hold(record, now + held.ttl);
+    if record.gap.is_none_or(|gap| gap.until <= win.at) {
+        record.gap = Some(Gap { from: record.written.min(win.at - 1), until: now });
+    }
     // If a rival has succeeded at the same tick meanwhile, this run needs no further attempt.
     let has_done_it =
         |other: &Win| other.succeeded() && win.tick.is_some() && other.tick == win.tick;
@@ -98,18 +224,21 @@ pub(super) fn own_win(record: &mut Record, held: &Held, now: Micros) {
     }
     record.orders.triggered.take_if(|ordered| win.used_trigger && *ordered <= win.at);
     record.orders.reruns.retain(|rerun| !win.is_rerun || win.tick != Some(rerun.tick));
-    supersede(record, win);
+    // How the win before this one ended was lost too, so that is no failure.
+    tally::count_latest(record, true, &mut Vec::new());
+    // A rival's copy may have listed the tick as unrecorded.
+    win.tick.filter(|_| is_scheduled(&win)).into_iter().for_each(|tick| record.missed.remove(tick));
+    record.install(win);
     (record.plan, record.policy) = (held.plan.clone(), held.policy);
 }
 
-/// Installs a win that the store had lost. How the win before it ended was lost too, so that is no failure.
-fn supersede(record: &mut Record, win: Win) {
-    tally::count_latest(record, true, &mut Vec::new());
-    record.install(win);
+/// Whether the run's tick was owed, and not added by an operator.
+fn is_scheduled(run: &Win) -> bool {
+    !run.is_rerun && run.reason != Reason::Trigger
 }
 
-fn start_hold(record: &mut Record, ttl: Micros, now: Micros) {
-    record.hold = record.hold.max(Some(now + ttl));
+fn start_hold(record: &mut Record, until: Micros) {
+    record.hold = record.hold.max(Some(until));
     record.orders.is_forgotten = false;
 }
 

@@ -52,6 +52,7 @@ pub(crate) fn count(
     if win.succeeded() {
         let tally = &mut record.tally;
         tally.last_success = tally.last_success.max(win.tick.or(Some(win.at)));
+        tally.has_run_once |= win.kind == Kind::Once;
         tally.failure.take_if(|failure| failure.fence <= win.fence);
         win.tick.into_iter().for_each(|tick| record.missed.remove(tick));
     } else if goes_on && ending == Ending::Cancelled && win.tick.is_none() {

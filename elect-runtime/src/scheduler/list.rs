@@ -7,10 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::queue::Id;
 use crate::call::executor::Task;
+use crate::call::pass::Returned;
+use crate::outcome::Output;
 use crate::telemetry;
 
 /// Until a list has been read once, none of its items runs. So it is tried this often.
@@ -19,23 +22,26 @@ const FIRST_READ_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_READ: Duration = Duration::from_secs(600);
 
 /// An entry's function, with its state and its item.
-pub(super) type Function = Arc<dyn Fn() -> Task + Send + Sync>;
+pub(super) type Function = Arc<dyn Fn() -> BoxFuture<'static, Returned> + Send + Sync>;
 
-pub(super) fn function<F: Future + Send + 'static>(
+pub(super) fn function<F: Future<Output: Output> + Send + 'static>(
     call: impl Fn() -> F + Send + Sync + 'static,
 ) -> Function {
-    Arc::new(move || Box::pin(call().map(drop)))
+    Arc::new(move || Box::pin(call().map(Returned::from)))
 }
 
 pub(super) struct ListChange {
     pub added: Vec<(Id, Function)>,
     pub removed: Vec<Id>,
+    pub is_empty: bool,
 }
 
 /// One `each`.
 pub(super) struct List {
     /// The name of the function that is called for each item.
     pub name: &'static str,
+    /// The name of the function that gives the items.
+    pub reader: &'static str,
     pub follow: Box<dyn FnOnce(Subscription) -> Task + Send + Sync>,
 }
 
@@ -43,7 +49,8 @@ pub(super) struct List {
 pub(super) struct Subscription {
     pub group: usize,
     pub refresh: Duration,
-    pub tell: Box<dyn Fn(ListChange) + Send>,
+    /// Is given the result of each reading.
+    pub tell: Box<dyn Fn(Result<ListChange, String>) + Send>,
 }
 
 /// `function` makes an entry's function from its item.
@@ -73,10 +80,10 @@ pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, S
             (Err(reason), false) => telemetry::list_failed(name, reason),
             _ => {}
         }
-        if let Ok(changes) = changes {
-            tell(changes);
+        if changes.is_ok() {
             pause = refresh;
         }
+        tell(changes);
         sleep(pause.saturating_sub(began.elapsed())).await;
     }
 }
@@ -86,7 +93,7 @@ struct Items<T> {
     group: usize,
     ids: HashMap<Arc<T>, Id>,
     /// How many items there have ever been.
-    added: u64,
+    added: usize,
 }
 
 impl<T: Eq + Hash> Items<T> {
@@ -102,6 +109,6 @@ impl<T: Eq + Hash> Items<T> {
                 added.push((id, function(item)));
             }
         }
-        ListChange { added, removed }
+        ListChange { added, removed, is_empty: self.ids.is_empty() }
     }
 }

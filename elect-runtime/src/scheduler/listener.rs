@@ -7,6 +7,7 @@ use std::time::Duration;
 use elect_grammar::DEFAULT_TTL;
 use tokio::time::Instant;
 
+use super::faults::Faults;
 use super::timetable::Timetable;
 use crate::client::request::{Wake, shifted};
 use crate::record::bell::Bell;
@@ -37,12 +38,19 @@ impl Listener {
         (!self.is_asking).then(|| self.last_asked.map_or(now, |last| last + ttl))
     }
 
-    pub fn heard<F>(&mut self, bell: Option<&Bell>, timetable: &mut Timetable<F>, now: Micros) {
+    pub fn heard<F>(
+        &mut self,
+        bell: Option<&Bell>,
+        timetable: &mut Timetable<F>,
+        faults: &mut Faults,
+        now: Micros,
+    ) {
         (self.is_asking, self.is_failing) = (false, false);
         match bell.and_then(|bell| bell.news(self.rings_heard.replace(bell.rings))) {
             Some(keys) => {
                 for key in keys {
                     timetable.wake_callers_of(&key.as_str().into(), now);
+                    faults.ask_about(key);
                 }
             }
             None => timetable.wake_all(now),

@@ -2,13 +2,16 @@
 //! the time. `driver` runs them on tokio.
 
 mod driver;
+mod faults;
 mod list;
 mod listener;
+mod marks;
 mod queue;
 pub(crate) mod signal;
 #[cfg(test)]
 mod tests;
 mod timetable;
+mod watch;
 
 use std::any::type_name;
 use std::fmt::{self, Display};
@@ -21,6 +24,7 @@ use self::driver::Driver;
 use self::list::{Function, List};
 use crate::elector::Elector;
 use crate::error::Error;
+use crate::outcome::Output;
 use crate::{global, lock};
 
 /// Calls jobs when they are due: a dozen of them, or one for each of 100,000 tenants. Run it on every
@@ -64,8 +68,8 @@ use crate::{global, lock};
 ///
 /// Each job and each item is an *entry*. It is called once at the start, and from then on when its job
 /// is due, which needs `cron`, `once_per` or `always`. Each call is a task of its own, and one entry's
-/// calls never overlap. What a function returns is dropped: a job's `Err` or panic is logged and
-/// recorded, and the scheduler outlives it, as it does any outage.
+/// calls never overlap. An `Err` or a panic is logged, and the scheduler outlives it, as it does any
+/// outage. A function that fails before it reaches its job is called again within `ttl`.
 ///
 /// An idle node makes two loads in each `ttl`, the shortest that it has met, however many entries it
 /// has. One reads the keys of the latest orders, so a [trigger](Elector::trigger) is obeyed within
@@ -73,10 +77,11 @@ use crate::{global, lock};
 /// While another node runs a job that this one has lost, it looks at that job 12 times in each `ttl`.
 ///
 /// A function that calls no job, or one that names another `elector`, is called at least every `ttl`.
+/// One that has never called a job is [invalid](crate::Health::Invalid).
 #[must_use = "a scheduler does nothing until `run` is awaited"]
 pub struct Scheduler<S> {
     state: S,
-    jobs: Vec<Function>,
+    jobs: Vec<(&'static str, Function)>,
     lists: Vec<List>,
     concurrency: usize,
     refresh: Duration,
@@ -95,10 +100,10 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     pub fn job<F, Fut>(mut self, job: F) -> Self
     where
         F: Fn(S) -> Fut + Send + 'static,
-        Fut: Future + Send + 'static,
+        Fut: Future<Output: Output> + Send + 'static,
     {
         let job = self.with_state(job);
-        self.jobs.push(list::function(job));
+        self.jobs.push((type_name::<F>(), list::function(job)));
         self
     }
 
@@ -106,11 +111,14 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     ///
     /// - A new item is called at once, and so is one that has changed. Equal items count as one.
     /// - A key that no item calls any more finishes its run, and is marked as retired, so that it does
-    ///   not look late. Any later call clears the mark. A key that goes while no node is up is not marked.
-    /// - An item that is not a valid job is logged once, with its key, and the others go on.
+    ///   not look late. Any later call clears the mark. After an hour away, the ticks that fell meanwhile
+    ///   are not owed. A key that goes while no node is up is not marked.
+    /// - An item that is not a valid job, or has another's key, is [invalid](crate::Health::Invalid).
+    ///   The others go on.
+    /// - A list that has become empty is invalid too, and retires no key until that is dismissed.
     /// - If `list` fails, panics or gives no answer in the time of a `refresh`, that is logged once and
     ///   the last good list stays. Each such timeout doubles the next, up to 10 minutes. Until it has
-    ///   worked once, `list` is tried every second.
+    ///   worked once, `list` is tried every second. If it keeps failing, it is invalid.
     pub fn each<L, ListFut, Items, E, F, Fut, T>(mut self, list: L, job: F) -> Self
     where
         L: Fn(S) -> ListFut + Send + 'static,
@@ -119,7 +127,7 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
         E: Display,
         T: Clone + Eq + Hash + Send + Sync + 'static,
         F: Fn(S, T) -> Fut + Send + Sync + 'static,
-        Fut: Future + Send + 'static,
+        Fut: Future<Output: Output> + Send + 'static,
     {
         let (list, shared) = (self.with_state(list), Arc::new((self.state.clone(), job)));
         let read = move || {
@@ -134,6 +142,7 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
         };
         self.lists.push(List {
             name: type_name::<F>(),
+            reader: type_name::<L>(),
             follow: Box::new(|to| Box::pin(list::follow(type_name::<L>(), read, function, to))),
         });
         self
@@ -167,7 +176,7 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     /// # Errors
     ///
     /// [`Error::Config`] for a bad URL or setting. [`Error::InvalidJob`] for a [`job`](Self::job) that is
-    /// not valid, or has none of `cron`, `once_per` and `always`.
+    /// not valid, has none of `cron`, `once_per` and `always`, or has another's key.
     pub async fn run(self) -> Result<(), Error> {
         let Elector(engine) = self.node()?;
         if self.concurrency == 0 {

@@ -8,8 +8,11 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
 
 use crate::record::time::Micros;
+
+pub(super) type Key = Arc<str>;
 
 /// Names an entry, and gives it a place in an order that all nodes of one build share.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,11 +21,11 @@ pub(super) struct Id {
     /// The entries of one `each` are a group, and all other jobs are one more.
     pub group: usize,
     /// Tells apart the entries of a group that have one rank.
-    serial: u64,
+    pub serial: usize,
 }
 
 impl Id {
-    pub fn new(group: usize, item: &impl Hash, serial: u64) -> Self {
+    pub fn new(group: usize, item: &impl Hash, serial: usize) -> Self {
         // Unlike a `RandomState`, this is the same in every process.
         let mut hasher = DefaultHasher::new();
         item.hash(&mut hasher);
@@ -30,7 +33,7 @@ impl Id {
     }
 
     /// A place in the order, just before the entries of that rank.
-    pub fn place(rank: u64) -> Self {
+    pub const fn place(rank: u64) -> Self {
         Self { rank, group: 0, serial: 0 }
     }
 }
@@ -42,11 +45,25 @@ pub(super) struct Queue {
     random: fastrand::Rng,
     /// How many entries the group has, asleep or not.
     pub entries: usize,
+    /// The entries that have never been called.
+    pub new: BTreeSet<Id>,
+    /// Whether the keys that its entries leave are kept from retiring.
+    pub keeps_keys: bool,
+    /// Keys that have lost their last caller, which was of this group.
+    pub unused: BTreeSet<Key>,
 }
 
 impl Queue {
     pub fn new(random: fastrand::Rng) -> Self {
-        Self { sleepers: BTreeSet::new(), wins: VecDeque::new(), random, entries: 0 }
+        Self {
+            sleepers: BTreeSet::new(),
+            wins: VecDeque::new(),
+            random,
+            entries: 0,
+            new: BTreeSet::new(),
+            keeps_keys: false,
+            unused: BTreeSet::new(),
+        }
     }
 
     pub fn insert(&mut self, wake: Micros, id: Id) {

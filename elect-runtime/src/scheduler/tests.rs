@@ -6,14 +6,14 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::listener::Clock;
-use super::queue::Id;
-use super::timetable::{Called, Key, Timetable};
+use super::queue::{Id, Key};
+use super::timetable::{Called, Timetable};
 use crate::client::request::Wake;
 
 const SECOND: u64 = 1_000_000;
 
 fn id(item: u64) -> Id {
-    Id::new(0, &item, item)
+    Id::new(0, &item, 0)
 }
 
 fn timetable(entries: u64, seed: u64) -> Timetable<u64> {
@@ -27,7 +27,7 @@ fn begin(timetable: &mut Timetable<u64>, now: u64) -> Option<u64> {
 }
 
 fn end(timetable: &mut Timetable<u64>, item: u64, wake: u64, has_won: bool) {
-    let called = Called { wake: Some(wake), has_won, is_invalid: false, keys: None };
+    let called = Called { wake: Some(wake), has_won, has_failed: false, keys: None };
     timetable.call_ended(id(item), &called, 0);
 }
 
@@ -45,7 +45,7 @@ fn the_entry_that_has_waited_longest_goes_first_and_none_goes_early() {
 fn an_order_during_a_call_makes_another_follow_it() {
     let mut timetable = timetable(1, 1);
     begin(&mut timetable, 0);
-    timetable.calls_key(id(0), "job".into());
+    timetable.calls_key(id(0), Some("job".into()));
     timetable.wake_callers_of(&"job".into(), 0);
     assert_eq!(begin(&mut timetable, 0), None);
     end(&mut timetable, 0, 500, false);
@@ -56,7 +56,7 @@ fn an_order_during_a_call_makes_another_follow_it() {
 fn a_key_is_unused_only_when_its_call_has_ended_and_no_new_entry_may_have_it() {
     let mut timetable = timetable(2, 1);
     while let Some(item) = begin(&mut timetable, 0) {
-        timetable.calls_key(id(item), format!("key{item}").into());
+        timetable.calls_key(id(item), Some(format!("key{item}").into()));
         timetable.remove(id(item));
     }
     assert!(timetable.take_unused_keys().is_empty());
@@ -66,7 +66,7 @@ fn a_key_is_unused_only_when_its_call_has_ended_and_no_new_entry_may_have_it() {
     assert!(timetable.take_unused_keys().is_empty());
 
     assert_eq!(begin(&mut timetable, 0), Some(2));
-    timetable.calls_key(id(2), "key0".into());
+    timetable.calls_key(id(2), Some("key0".into()));
     assert_eq!(timetable.take_unused_keys(), [Key::from("key1")]);
 }
 

@@ -5,12 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
-use std::sync::Arc;
 
-use super::queue::{Id, Queue};
+use super::queue::{Id, Key, Queue};
 use crate::record::time::Micros;
-
-pub(super) type Key = Arc<str>;
 
 /// The wake time of an entry that only an order or a visit can wake.
 const NEVER: Micros = Micros::MAX;
@@ -20,8 +17,6 @@ pub(super) struct Timetable<F> {
     entries: BTreeMap<Id, Entry<F>>,
     pub groups: Vec<Queue>,
     callers: BTreeSet<(Key, Id)>,
-    /// Keys that have lost their last caller.
-    unused: BTreeSet<Key>,
     /// How many entries have not yet shown which key they call.
     unknown_entries: usize,
     last_visited: Id,
@@ -30,7 +25,8 @@ pub(super) struct Timetable<F> {
 pub(super) struct Entry<F> {
     pub function: F,
     pub keys: Vec<Key>,
-    pub is_invalid: bool,
+    pub has_failed: bool,
+    pub has_reached_a_job: bool,
     is_known: bool,
     state: State,
 }
@@ -45,12 +41,12 @@ enum State {
 }
 
 /// What a call has shown.
-pub(super) struct Called {
+pub(super) struct Called<'a> {
     pub wake: Option<Micros>,
     pub has_won: bool,
-    pub is_invalid: bool,
+    pub has_failed: bool,
     /// All the keys that the entry calls, unless a failure may have cut it short.
-    pub keys: Option<Vec<String>>,
+    pub keys: Option<Vec<&'a str>>,
 }
 
 impl<F> Timetable<F> {
@@ -59,7 +55,6 @@ impl<F> Timetable<F> {
             entries: BTreeMap::new(),
             groups: (0..groups).map(|_| Queue::new(random.fork())).collect(),
             callers: BTreeSet::new(),
-            unused: BTreeSet::new(),
             unknown_entries: 0,
             last_visited: Id::place(random.u64(..)),
         }
@@ -68,10 +63,20 @@ impl<F> Timetable<F> {
     /// A new entry is due at once, as only a call can tell when its job is.
     pub fn add(&mut self, id: Id, function: F, now: Micros) {
         let (keys, state) = (Vec::new(), State::Asleep(now));
-        self.entries
-            .insert(id, Entry { function, keys, is_invalid: false, is_known: false, state });
+        self.entries.insert(
+            id,
+            Entry {
+                function,
+                keys,
+                has_failed: false,
+                has_reached_a_job: false,
+                is_known: false,
+                state,
+            },
+        );
         self.groups[id.group].insert(now, id);
         self.groups[id.group].entries += 1;
+        self.groups[id.group].new.insert(id);
         self.unknown_entries += 1;
     }
 
@@ -94,30 +99,59 @@ impl<F> Timetable<F> {
     /// The entry of this group to call now. [`call_ended`](Self::call_ended) must follow.
     pub fn begin_call(&mut self, group: usize, now: Micros) -> Option<(Id, &Entry<F>)> {
         let id = self.groups[group].pop_due(now)?;
-        let entry = self.entries.get_mut(&id)?;
-        entry.state = State::Calling;
+        self.take(id)
+    }
+
+    /// As [`begin_call`](Self::begin_call), but only for an entry that has never been called.
+    pub fn begin_first_call(&mut self, group: usize) -> Option<(Id, &Entry<F>)> {
+        self.take(*self.groups[group].new.first()?)
+    }
+
+    fn take(&mut self, id: Id) -> Option<(Id, &Entry<F>)> {
+        let (entry, queue) = (self.entries.get_mut(&id)?, &mut self.groups[id.group]);
+        if let State::Asleep(wake) = std::mem::replace(&mut entry.state, State::Calling) {
+            queue.remove(wake, id);
+        }
+        queue.new.remove(&id);
         Some((id, entry))
     }
 
-    /// The entry's call is about to read this key's record.
-    pub fn calls_key(&mut self, id: Id, key: Key) {
+    pub fn entry(&self, id: Id) -> Option<&Entry<F>> {
+        self.entries.get(&id).filter(|entry| !matches!(entry.state, State::CallingAndRemoved))
+    }
+
+    /// One of an entry's keys, if other entries of its group call every one of them.
+    pub fn shared_key(&self, id: Id) -> Option<&Key> {
+        let is_rival =
+            |other: Id| other != id && other.group == id.group && self.entry(other).is_some();
+        let keys = &self.entry(id)?.keys;
+        keys.first().filter(|_| keys.iter().all(|key| self.callers_of(key).any(is_rival)))
+    }
+
+    pub fn knows_all_entries(&self) -> bool {
+        self.unknown_entries == 0
+    }
+
+    /// The entry's call is about to read a job's record. A job of another elector gives no key.
+    pub fn calls_key(&mut self, id: Id, key: Option<Key>) {
         let Some(entry) = self.entries.get_mut(&id) else { return };
         self.unknown_entries -= usize::from(!std::mem::replace(&mut entry.is_known, true));
-        if !entry.keys.contains(&key) {
+        entry.has_reached_a_job = true;
+        if let Some(key) = key.filter(|key| !entry.keys.contains(key)) {
             entry.keys.push(key.clone());
-            self.unused.remove(&key);
+            self.groups.iter_mut().for_each(|group| _ = group.unused.remove(&key));
             self.callers.insert((key, id));
         }
     }
 
-    pub fn call_ended(&mut self, id: Id, called: &Called, now: Micros) {
+    pub fn call_ended(&mut self, id: Id, called: &Called<'_>, now: Micros) {
         let Some(entry) = self.entries.get_mut(&id) else { return };
         let wake = match entry.state {
             State::CallingAndRemoved => return self.discard(id),
             State::CallingAndWoken => now,
             _ => called.wake.unwrap_or(NEVER),
         };
-        (entry.state, entry.is_invalid) = (State::Asleep(wake), called.is_invalid);
+        (entry.state, entry.has_failed) = (State::Asleep(wake), called.has_failed);
         self.unknown_entries -= usize::from(!std::mem::replace(&mut entry.is_known, true));
         let is_gone = |key: &mut Key| {
             called.keys.as_ref().is_some_and(|keys| !keys.iter().any(|it| **it == **key))
@@ -157,18 +191,22 @@ impl<F> Timetable<F> {
     /// The keys that no entry calls any more. An item that has changed is a new entry with the key of
     /// the old one, so none is given until all new entries have shown their keys.
     pub fn take_unused_keys(&mut self) -> Vec<Key> {
-        let unused = (self.unknown_entries == 0).then(|| std::mem::take(&mut self.unused));
-        unused.into_iter().flatten().collect()
+        let groups =
+            self.groups.iter_mut().filter(|group| self.unknown_entries == 0 && !group.keeps_keys);
+        groups.flat_map(|group| std::mem::take(&mut group.unused)).collect()
     }
 
-    pub fn note_if_unused(&mut self, key: Key) {
+    pub fn note_if_unused(&mut self, key: Key, group: usize) {
         if self.callers_of(&key).next().is_none() {
-            self.unused.insert(key);
+            self.groups[group].unused.insert(key);
         }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.callers.iter().map(|(key, _)| key).chain(&self.unused)
+        self.callers
+            .iter()
+            .map(|(key, _)| key)
+            .chain(self.groups.iter().flat_map(|group| &group.unused))
     }
 
     fn callers_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = Id> + 'a {
@@ -178,7 +216,7 @@ impl<F> Timetable<F> {
 
     fn stops_calling(&mut self, id: Id, key: Key) {
         self.callers.remove(&(key.clone(), id));
-        self.note_if_unused(key);
+        self.note_if_unused(key, id.group);
     }
 
     fn wake(&mut self, id: Id, now: Micros) {
@@ -198,6 +236,7 @@ impl<F> Timetable<F> {
     fn discard(&mut self, id: Id) {
         let Some(entry) = self.entries.remove(&id) else { return };
         self.groups[id.group].entries -= 1;
+        self.groups[id.group].new.remove(&id);
         self.unknown_entries -= usize::from(!entry.is_known);
         for key in entry.keys {
             self.stops_calling(id, key);

@@ -2,7 +2,8 @@
 
 use super::health::{Condition, Outlook};
 use crate::record::Failure;
-use crate::record::missed::{MissReason, Stretch};
+use crate::record::missed::Stretch;
+use crate::record::plan::Change;
 use crate::record::time::{date, micros};
 use crate::record::win::Ending;
 use crate::rules::orders::MOST_RERUNS;
@@ -16,10 +17,37 @@ pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -
         Condition::Retired(since) => {
             format!("No scheduler's list has had it since {}.", date(*since))
         }
+        Condition::Invalid(invalid) => {
+            format!("Mend this, or accept it with `elect dismiss {key}`: {}", invalid.reason)
+        }
+        Condition::RestoredPause(since) => format!(
+            "The store lost its record, and a node has put back the pause of {}, which may have been \
+             ended since. Confirm it with `elect pause {key}`, or `elect resume {key}`.",
+            date(*since)
+        ),
+        Condition::Late(_) if outlook.record.schedule().is_none() => {
+            match outlook.record.running(outlook.now) {
+                Some(run) => format!(
+                    "The run that {} began at {} has not ended. If it hangs, `elect release {key}` cancels it.",
+                    run.node,
+                    date(run.at)
+                ),
+                None => format!(
+                    "It ran at a steady pace, and has not run since {}. If it is called no more, `elect dismiss {key}`.",
+                    date(outlook.record.pace.as_ref().map_or(0, |pace| pace.last))
+                ),
+            }
+        }
         Condition::Late(due) => {
             let why = match outlook.record.running(outlook.now) {
                 Some(run) => {
                     format!("the one that {} began at {} has not ended", run.node, date(run.at))
+                }
+                None if outlook
+                    .next
+                    .is_some_and(|it| it.reason.continues() && it.not_before > outlook.now) =>
+                {
+                    "it waits behind an earlier tick that has not succeeded".into()
                 }
                 None => "no node has started it".into(),
             };
@@ -33,12 +61,19 @@ pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -
         Condition::Failing(failure) => failing(failure),
         Condition::Missed(stretches) => missed(stretches, key),
         Condition::Conflicting(change) => {
-            let mut schedules = change.schedules.clone();
-            schedules.sort();
-            format!("Its nodes have different schedules: `{}`.", schedules.join("` and `"))
+            format!("Its nodes have different schedules: {}.", both(change))
+        }
+        Condition::TwoRunners(change) => {
+            format!("Its key is shared by {}: give each its own.", both(change))
         }
         Condition::Ok => "All is well.".into(),
     }
+}
+
+fn both(change: &Change) -> String {
+    let mut names = change.schedules.clone();
+    names.sort();
+    format!("`{}`", names.join("` and `"))
 }
 
 fn failing(Failure { runs, ending, error, .. }: &Failure) -> String {
@@ -64,8 +99,7 @@ fn missed(stretches: &[&Stretch], key: &str) -> String {
     let (first, why) =
         stretches.first().map(|it| (date(it.first), it.reason.to_string())).unwrap_or_default();
     // `--missed` would order none of these, or would be refused.
-    let is_one_by_one = count > MOST_RERUNS as u64
-        || stretches.iter().all(|it| it.reason == MissReason::Unrecorded);
+    let is_one_by_one = count > MOST_RERUNS as u64 || !stretches.iter().any(|it| it.can_be_rerun());
     let order = if is_one_by_one { format!("--tick {first}") } else { "--missed".into() };
     let ticks = if count == 1 { "tick was missed, at" } else { "ticks were missed, from" };
     format!(

@@ -7,9 +7,9 @@ use crate::record::missed::{MissReason, Stretch};
 use crate::record::plan::{Change, Schedule};
 use crate::record::time::Micros;
 use crate::record::win::Reason;
-use crate::record::{Failure, Record};
+use crate::record::{Failure, Invalid, Record};
 use crate::rules::next_run::{self, NextRun, Terms};
-use crate::rules::{advance, orders, warnings};
+use crate::rules::{advance, jumps, orders, pace};
 
 /// An `always` or `once` job is run again after each failure, so one or two are no fault.
 const FAILURES_IN_A_ROW: u32 = 3;
@@ -39,8 +39,15 @@ pub enum Health {
     Paused,
     /// The key has left a scheduler's list. This is no fault.
     Retired,
+    /// A scheduler cannot call it: an item is not a valid job or shares another's key, a list keeps
+    /// failing or has become empty, or a function has never called a job. Lists and functions have keys
+    /// that start with `scheduler:`. A pause that nodes have put back after a loss is this too.
+    Invalid,
     /// A run has been due for over `ttl` and the grace, even if an earlier one is still in progress.
-    /// A job with only `key` has no due time, and so is never late.
+    /// Under `backfill`, a tick that waits behind another counts, unless the backlog is draining.
+    ///
+    /// A job with only `key` that has run at a steady pace is due after twice its longest recent gap.
+    /// With no such pace, a run in progress is late after a day.
     Late,
     /// The record is from the future, as after a jump of the store's clock.
     Ahead,
@@ -50,7 +57,7 @@ pub enum Health {
     /// A missed tick is newer than the last success. Under `backfill`, any missed tick counts for the
     /// length of that window, from when it could no longer run.
     Missed,
-    /// The schedule has gone back and forth for longer than the grace, last in the past hour.
+    /// The schedule, or the function that runs the job, has gone back and forth for longer than the grace, last in the past hour.
     Conflicting,
     /// None of the above.
     Ok,
@@ -70,6 +77,9 @@ pub(crate) struct Outlook {
 impl Outlook {
     pub fn new(mut record: Record, now: Micros) -> Self {
         advance::credit_unscheduled_run(&mut record, &mut Vec::new());
+        if pace::has_replaced_schedule(&record) {
+            (record.plan, record.policy) = Default::default();
+        }
         let stored_tick = record.cron().map(|cron| cron.due);
         orders::refresh(&mut record, now, &mut Vec::new());
         let terms = Terms::of(&record, now);
@@ -88,11 +98,14 @@ impl Outlook {
 pub(super) enum Condition<'a> {
     Paused(Micros),
     Retired(Micros),
+    Invalid(&'a Invalid),
+    RestoredPause(Micros),
     Late(Micros),
     Ahead(Duration),
     Failing(&'a Failure),
     Missed(Vec<&'a Stretch>),
     Conflicting(&'a Change),
+    TwoRunners(&'a Change),
     Ok,
 }
 
@@ -103,21 +116,27 @@ pub(super) fn find(outlook: &Outlook, grace: Micros) -> Condition<'_> {
     // A run that was due in a pause has waited for the fleet only since the pause ended.
     let is_late =
         |due: &Micros| now.saturating_sub(record.orders.resumed.unwrap_or(0).max(*due)) > limit;
-    let late = || {
-        let due = record.schedule().and(outlook.due.into_iter().chain(held_up(record, now)).min());
-        due.filter(is_late).map(Condition::Late)
-    };
-    let ahead = || warnings::ahead_by(record, ttl, now).map(Condition::Ahead);
+    let late = || waits_since(outlook).filter(is_late).map(Condition::Late);
+    let invalid =
+        || record.invalid.as_deref().filter(|it| !it.is_dismissed).map(Condition::Invalid);
+    let ahead = || jumps::ahead_by(record, ttl, now).map(Condition::Ahead);
     let failing = || failure(record, grace, now).map(Condition::Failing);
     let missed = || Some(missed(record, now)).filter(|it| !it.is_empty()).map(Condition::Missed);
+    let has_lasted =
+        |it: &&Change| it.conflict_since.is_some_and(|since| it.at.saturating_sub(since) > grace);
     let conflicting = || {
-        let has_lasted = |it: &&Change| {
-            it.conflict_since.is_some_and(|since| it.at.saturating_sub(since) > grace)
-        };
-        conflict(record, now).filter(has_lasted).map(Condition::Conflicting)
+        let runners =
+            record.runner_change.as_deref().filter(|it| it.is_recent(now)).filter(has_lasted);
+        conflict(record, now)
+            .filter(has_lasted)
+            .map(Condition::Conflicting)
+            .or(runners.map(Condition::TwoRunners))
     };
-    (record.orders.paused.map(Condition::Paused))
+    let paused =
+        if record.orders.is_pause_restored { Condition::RestoredPause } else { Condition::Paused };
+    (record.orders.paused.map(paused))
         .or(record.orders.retired.map(Condition::Retired))
+        .or_else(invalid)
         .or_else(late)
         .or_else(ahead)
         .or_else(failing)
@@ -126,12 +145,33 @@ pub(super) fn find(outlook: &Outlook, grace: Micros) -> Condition<'_> {
         .unwrap_or(Condition::Ok)
 }
 
-/// The first tick that came during the run in progress. Calls drop it when the next one comes.
-fn held_up(record: &Record, now: Micros) -> Option<Micros> {
-    let (run, cron) = (record.running(now)?, record.cron()?);
-    let since = run.at.max(record.change.as_ref().map_or(0, |change| change.at));
-    let tick = cron.calendar()?.next(since.max(record.orders.resumed.unwrap_or(0)))?;
-    Some(next_run::starts(cron, record.policy, tick))
+/// Since when work has waited for the fleet, or will have.
+fn waits_since(Outlook { record, now, due, next }: &Outlook) -> Option<Micros> {
+    if record.schedule().is_none() {
+        return pace::deadline(record, *now);
+    }
+    let (Some(cron), Some(last)) = (record.cron(), &record.win) else { return *due };
+    let tick_after = |time: Micros| {
+        let changed = record.change.as_ref().map(|change| change.at).max(record.orders.resumed);
+        let tick = cron.calendar()?.next(time.max(changed.unwrap_or(0)))?;
+        Some(next_run::starts(cron, record.policy, tick))
+    };
+    // The first tick that came during the run in progress. Calls drop it when the next one comes.
+    let held_up = record.running(*now).and_then(|run| tick_after(run.at));
+    if record.policy.backfill.is_none() {
+        return due.iter().copied().chain(held_up).min();
+    }
+    // Monday's tick waits for its next attempt, and Tuesday's waits behind it. In a backlog Tuesday's is
+    // old, so the first tick to count is the one that came after the work on Monday's began.
+    let behind =
+        || cron.moved_on.map_or(Some(next_run::starts(cron, record.policy, cron.due)), tick_after);
+    match next {
+        _ if last.is_running(*now) => behind(),
+        Some(next) if next.reason.continues() && !next.is_rerun => {
+            behind().into_iter().chain(*due).min()
+        }
+        _ => due.map(|due| due.max(last.until)),
+    }
 }
 
 fn failure(record: &Record, grace: Micros, now: Micros) -> Option<&Failure> {
@@ -162,21 +202,26 @@ impl Condition<'_> {
         match self {
             Self::Paused(_) => Health::Paused,
             Self::Retired(_) => Health::Retired,
+            Self::Invalid(_) | Self::RestoredPause(_) => Health::Invalid,
             Self::Late(_) => Health::Late,
             Self::Ahead(_) => Health::Ahead,
             Self::Failing(_) => Health::Failing,
             Self::Missed(_) => Health::Missed,
-            Self::Conflicting(_) => Health::Conflicting,
+            Self::Conflicting(_) | Self::TwoRunners(_) => Health::Conflicting,
             Self::Ok => Health::Ok,
         }
     }
 
     pub fn since(&self) -> Option<Micros> {
         match self {
-            Self::Paused(time) | Self::Retired(time) | Self::Late(time) => Some(*time),
+            Self::Paused(time)
+            | Self::RestoredPause(time)
+            | Self::Retired(time)
+            | Self::Late(time) => Some(*time),
             Self::Failing(failure) => Some(failure.since),
             Self::Missed(stretches) => stretches.first().map(|ticks| ticks.first),
-            Self::Conflicting(change) => change.conflict_since,
+            Self::Invalid(invalid) => Some(invalid.since),
+            Self::Conflicting(change) | Self::TwoRunners(change) => change.conflict_since,
             Self::Ahead(_) | Self::Ok => None,
         }
     }

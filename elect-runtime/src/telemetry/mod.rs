@@ -73,6 +73,14 @@ pub(crate) fn list_failed(list: &str, reason: &str) {
     insist!(ERROR, Error, line, list);
 }
 
+pub(crate) fn function_failed(function: &str, reason: &str) {
+    let line = format_args!(
+        "`{function}` failed outside its job, and is called again: {}",
+        reason.escape_debug()
+    );
+    insist!(ERROR, Error, line, function);
+}
+
 pub(crate) fn list_recovered(list: &str) {
     tracing::info!(target: TARGET, list, "the list can be read again");
 }

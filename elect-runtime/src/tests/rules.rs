@@ -5,7 +5,7 @@ use std::time::Duration;
 use elect_grammar::Options;
 use tokio::time::Instant;
 
-use crate::call::course::Lease;
+use crate::call::lease::{Lease, slept};
 use crate::call::memory::{Recent, must_still_exist};
 use crate::client::request::Reading;
 use crate::client::retry::Retries;
@@ -27,9 +27,9 @@ fn at(start: Instant, seconds: u64) -> Instant {
 #[test]
 fn a_lease_counts_from_the_request_less_a_margin() {
     let start = Instant::now();
-    let mut lease = Lease::new(TTL, start);
+    let mut lease = Lease::new(TTL, start, slept());
     assert_eq!(lease.next_step(), at(start, 10));
-    lease.renewed(at(start, 10), at(start, 15));
+    lease.renewed(at(start, 10), slept(), at(start, 15));
     assert_eq!(lease.next_step(), at(start, 20));
     assert_eq!(lease.time_left(at(start, 36)), Some(Duration::from_secs(1)));
     assert_eq!(lease.time_left(at(start, 37)), None);
@@ -38,15 +38,15 @@ fn a_lease_counts_from_the_request_less_a_margin() {
 #[test]
 fn a_renewal_that_is_answered_too_late_does_not_revive_a_lease() {
     let start = Instant::now();
-    let mut lease = Lease::new(TTL, start);
-    lease.renewed(at(start, 26), at(start, 27));
+    let mut lease = Lease::new(TTL, start, slept());
+    lease.renewed(at(start, 26), slept(), at(start, 27));
     assert_eq!(lease.time_left(at(start, 27)), None);
 }
 
 #[test]
 fn a_body_starts_only_on_a_lease_that_is_at_most_half_of_ttl_old() {
     let start = Instant::now();
-    let lease = Lease::new(TTL, start);
+    let lease = Lease::new(TTL, start, slept());
     assert!(lease.is_fresh(at(start, 15)) && !lease.is_fresh(at(start, 16)));
 }
 
@@ -92,9 +92,9 @@ fn a_fence_is_forgotten_before_its_record_can_expire() {
 fn the_memory_of_fences_is_bounded_and_keeps_the_latest() {
     let mut fences = Recent::default();
     for fence in 1..=120_000 {
-        fences.insert(fence.to_string(), fence);
+        *fences.entry(fence, false) = fence;
     }
-    assert_eq!((fences.get("1"), fences.get("63000")), (None, Some(63_000)));
+    assert_eq!([63_000, 1].map(|key| *fences.entry(key, false)), [63_000, 0]);
 }
 
 #[test]

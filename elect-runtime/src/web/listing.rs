@@ -56,9 +56,10 @@ fn place(health: Health) -> u8 {
         Health::Missed => 2,
         Health::Conflicting => 3,
         Health::Ahead => 4,
-        Health::Unreadable => 5,
-        Health::Paused => 6,
-        Health::Ok => 7,
-        Health::Retired => 8,
+        Health::Invalid => 5,
+        Health::Unreadable => 6,
+        Health::Paused => 7,
+        Health::Ok => 8,
+        Health::Retired => 9,
     }
 }

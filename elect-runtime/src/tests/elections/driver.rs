@@ -88,8 +88,13 @@ impl Claim {
             watching: Some(self.watching).filter(|fence| *fence > 0),
             own_runs: OwnRuns::default(),
             key: "job",
+            may_start: true,
+            runner: None,
+            timer: None,
+            trouble_for: 0,
         };
-        let seen = Seen { fence: self.seen_fence, ticks: None };
+        let mut seen = Seen::default();
+        seen.learn(&Record { fence: self.seen_fence, ..Record::default() }, now);
         election::acquire(record, &claim, &seen, now, &mut Vec::new())
     }
 }

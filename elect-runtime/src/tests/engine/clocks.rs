@@ -90,7 +90,7 @@ async fn only_force_overrides_a_lease_from_the_future_and_then_no_run_starts_for
         wire.with(|state| state.behind = micros(HOUR));
         assert!(b.forget("job").await.unwrap_err().to_string().contains("from the future"));
         b.force_forget("job").await.unwrap();
-        b.run(&job, async { Instant::now() }).await.unwrap().ran().unwrap()
+        b.run(&job, async { Some(Instant::now()) }).await.unwrap().ran().flatten().unwrap()
     };
     let first = async { (a.run(&job, std::future::pending::<()>()).await, Instant::now()) };
     let ((lost, stopped), started) = tokio::join!(first, meanwhile);

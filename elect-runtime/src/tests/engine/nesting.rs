@@ -20,10 +20,10 @@ async fn the_inner_call_skips_at_once() {
             let (same_node, same_job) = (a.clone(), job.clone());
             let spawned = tokio::spawn(async move { runs(&same_node, &same_job).await });
             let through_another_job = a.run(&Job::new("other"), runs(&b, &job)).await.unwrap();
-            [runs(&a, &job).await, spawned.await.unwrap(), through_another_job.ran().unwrap()]
+            vec![runs(&a, &job).await, spawned.await.unwrap(), through_another_job.ran().unwrap()]
         };
         let outcome = timeout(HOUR, a.run(&job, body)).await.expect("no deadlock");
-        assert_eq!((outcome, began.elapsed().as_millis()), (Ok(Outcome::Ran([false; 3])), 0));
+        assert_eq!((outcome, began.elapsed().as_millis()), (Ok(Outcome::Ran(vec![false; 3])), 0));
     }
 }
 

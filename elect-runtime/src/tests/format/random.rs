@@ -5,10 +5,12 @@ use fastrand::Rng;
 use crate::format::fields::HISTORY;
 use crate::record::bell::Bell;
 use crate::record::missed::{MissedList, Stretch};
-use crate::record::plan::{Change, Cron, Period, Plan, Policy, Schedule, Spread};
+use crate::record::plan::{Change, Cron, Lull, Pace, Period, Plan, Policy, Schedule, Spread};
 use crate::record::time::{Micros, NEVER, SECOND};
 use crate::record::win::{Kind, Reason, Win};
-use crate::record::{Checkpoint, Failure, Orders, Record, Rerun, Tally, Vote, Writing};
+use crate::record::{
+    Checkpoint, Failure, Gap, Invalid, Orders, Record, Rerun, Tally, Vote, Writing,
+};
 use crate::tests::pick;
 use crate::{Ending, MissReason, Node};
 
@@ -46,6 +48,7 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
             }),
             retired: maybe(rng, time),
             is_forgotten: rng.bool(),
+            is_pause_restored: rng.bool(),
         },
         tally: Tally {
             last_success: maybe(rng, time),
@@ -58,15 +61,21 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
                 error: text(rng),
             }),
             has_latest: rng.bool(),
+            has_run_once: rng.bool(),
         },
         missed: MissedList(few(rng, stretch)),
-        change: maybe(rng, |rng| {
-            let (at, fence, schedules) = (time(rng), rng.u64(..), few(rng, text));
-            Box::new(Change { at, fence, schedules, conflict_since: maybe(rng, time) })
-        }),
+        change: maybe(rng, change).map(Box::new),
         hold: maybe(rng, time),
         vote: maybe(rng, |rng| Vote { closes: time(rng), ballot: rng.u32(..), leader: text(rng) }),
-        first_tick: maybe(rng, time),
+        pace: maybe(rng, pace).map(Box::new),
+        runner: text(rng),
+        runner_change: maybe(rng, change).map(Box::new),
+        has_scheduler: rng.bool(),
+        invalid: maybe(rng, |rng| {
+            Invalid { reason: text(rng), since: time(rng), is_dismissed: rng.bool() }.into()
+        }),
+        written: time(rng),
+        gap: maybe(rng, |rng| Gap { from: time(rng), until: time(rng) }),
         archived,
         bell: maybe(rng, |rng| Bell::new(rng.u64(..)).into()),
         fence: time(rng),
@@ -81,6 +90,17 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
     }
 }
 
+fn change(rng: &mut Rng) -> Change {
+    Change { at: time(rng), schedules: few(rng, text), conflict_since: maybe(rng, time) }
+}
+
+fn pace(rng: &mut Rng) -> Pace {
+    let [longest, late] =
+        [(); 2].map(|()| maybe(rng, |rng| Lull { length: time(rng), seen: time(rng) }));
+    let (first, last, gaps_ms) = (time(rng), time(rng), few(rng, time));
+    Pace { first, last, gaps_ms, is_steady: rng.bool(), longest, late }
+}
+
 fn win(rng: &mut Rng) -> Win {
     use Reason::{Due, Handover, Retry, Takeover, Trigger};
     Win {
@@ -93,7 +113,7 @@ fn win(rng: &mut Rng) -> Win {
         call: rng.u64(..),
         fence: rng.u64(..),
         term: time(rng),
-        kind: pick(rng, &[Kind::Term, Kind::Run, Kind::Watched]),
+        kind: pick(rng, &[Kind::Term, Kind::Run, Kind::Watched, Kind::Once]),
         reason: pick(rng, &[Due, Retry, Handover, Takeover, Trigger]),
         earlier_attempts: rng.u32(..3),
         is_rerun: rng.bool(),
@@ -102,6 +122,7 @@ fn win(rng: &mut Rng) -> Win {
         backoff: maybe(rng, time),
         handover: maybe(rng, time),
         period_before: maybe(rng, period),
+        timer: maybe(rng, time),
     }
 }
 

@@ -11,7 +11,8 @@ use crate::store::Fields;
 
 pub fn spell(record: &Record) -> Fields {
     let Record { orders, archived, .. } = record;
-    let fence = record.first_tick.map_or(record.fence, |it| 10_000_000_000 - it / 1_000_000);
+    let first_tick = record.cron().filter(|_| record.fence == 0).map(|cron| cron.due);
+    let fence = first_tick.map_or(record.fence, |it| 10_000_000_000 - it / 1_000_000);
     let mut fields = vec![
         ("v".to_owned(), "1".to_owned()),
         ("fence".into(), fence.to_string()),
@@ -92,7 +93,7 @@ fn extras(record: &Record) -> String {
     line(format_args!("policy {attempts} {takeover} {catch_up} {backfill} {limit} {share}"));
     if let Some(it) = &record.change {
         let (since, schedules) = (or_zero(it.conflict_since), it.schedules.join("\t"));
-        line(format_args!("change {} {} {since} {schedules}", it.at, it.fence));
+        line(format_args!("change {} {} {since} {schedules}", it.at, record.fence));
     }
     if let Some(it) = &record.win {
         let [rerun, handed_over] = [it.is_rerun, it.handover.is_some()].map(u8::from);

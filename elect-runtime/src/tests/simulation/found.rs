@@ -157,7 +157,7 @@ async fn a_scheduler_goes_on_with_a_period_whose_record_went_after_a_failure() {
     let job = Job::new("job").once_per(MINUTE).attempts(2).backoff(SECOND * 30);
     let call = move |node: Elector| {
         let job = job.clone();
-        async move { node.try_run(&job, async { Err::<(), _>(None::<Error>) }).await }
+        async move { node.try_run(&job, async { Err::<(), _>(None::<Error>) }).await.is_ok() }
     };
     tokio::spawn(Scheduler::new(node.clone()).elector(node.clone()).job(call).run());
     sleep(SECOND).await;

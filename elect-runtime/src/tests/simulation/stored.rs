@@ -10,7 +10,7 @@ use crate::store::Fields;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Stored {
-    /// Until its first win, a `cron` job has a small one here, which is higher for an earlier first tick.
+    /// Until its first win, a `cron` job has 1 here, so that the loss of its record shows.
     pub fence: u64,
     pub hold: Micros,
     pub win: Option<StoredWin>,
@@ -41,7 +41,6 @@ pub struct StoredWin {
 #[serde(default)]
 struct StateText<'a> {
     hold: Option<&'a str>,
-    first_tick: Option<&'a str>,
     latest: Option<WinText<'a>>,
     plan: Option<PlanText<'a>>,
 }
@@ -91,8 +90,7 @@ impl Stored {
             tick: it.tick.map(time),
             attempt: it.earlier_attempts.unwrap_or(0) + 1,
         });
-        let for_first_tick = state.first_tick.map(|tick| 10_000_000_000 - time(tick) / 1_000_000);
-        let fence = for_first_tick.unwrap_or(fields.get("fence").unwrap().parse().unwrap());
+        let fence = fields.get("fence").unwrap().parse::<u64>().unwrap().max(plan.is_some().into());
         Self { fence, hold: state.hold.map_or(0, time), win, plan }
     }
 }

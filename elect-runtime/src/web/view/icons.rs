@@ -60,7 +60,7 @@ impl Render for Icon {
 pub(super) fn look_of(health: Health) -> (Tone, Icon) {
     let tone = if health.is_fault() { Tone::BAD } else { Tone::QUIET };
     match health {
-        Health::Unreadable => (tone, Icon::QUESTION),
+        Health::Unreadable | Health::Invalid => (tone, Icon::QUESTION),
         Health::Paused => (tone, Icon::PAUSE),
         Health::Retired => (tone, Icon::DASH),
         Health::Late => (tone, Icon::CLOCK),

@@ -33,7 +33,7 @@ pub(super) fn buttons(job: &Status, health: Health) -> Markup {
             (button("pause", Icon::PAUSE, "Pause", "Stop the job on every node, until it is resumed"))
         }
         (button("trigger", Icon::FORWARD, "Trigger", "Have the next call run the job, even if it is not due"))
-        @if matches!(health, Health::Failing | Health::Missed) {
+        @if matches!(health, Health::Failing | Health::Missed | Health::Invalid) {
             (button("dismiss", Icon::CHECK, "Dismiss", "Accept the failures and missed ticks so far"))
         }
         span.gap {}
