@@ -155,14 +155,16 @@ async fn an_order_for_a_tick_that_cannot_be_run_again_is_refused_and_changes_not
 }
 
 #[tokio::test(start_paused = true)]
-async fn failures_in_a_row_are_one_stretch_and_only_the_last_twenty_stretches_are_kept() {
+async fn failures_in_a_row_are_one_stretch_and_those_past_twenty_stretches_are_counted() {
     let (days, job) = (Days::starting(at(0, 2, 0)), nightly("job"));
     for day in 0..75 {
         days.until(at(day, 2, 0)).await;
         let work = if day % 3 == 2 { Succeed } else { Fail };
         _ = days.call(&days.node("a"), &job, work).await;
     }
-    let kept: Vec<_> = (5..25).map(|pair| (at(pair * 3, 2, 0), 2, MissReason::Failed)).collect();
+    let mut kept: Vec<_> =
+        (6..25).map(|pair| (at(pair * 3, 2, 0), 2, MissReason::Failed)).collect();
+    kept.insert(0, (at(0, 2, 0), 12, MissReason::Unlisted));
     assert_eq!(days.missed("job").await, kept);
 }
 
@@ -197,4 +199,58 @@ async fn a_fleet_that_works_through_its_reruns_is_not_late() {
         (status.waiting_ticks().len(), status.health(Health::DEFAULT_GRACE)),
         (1, Health::Ok)
     );
+}
+
+async fn health(days: &Days) -> (Health, String) {
+    let status = days.node("operator").status("job").await.unwrap();
+    (status.health(Health::DEFAULT_GRACE), status.diagnosis(Health::DEFAULT_GRACE))
+}
+
+#[tokio::test(start_paused = true)]
+async fn rerunning_all_that_is_listed_leaves_a_fault_that_counts_the_rest() {
+    let (days, job) = (Days::starting(at(0, 2, 0)), nightly("job").backfill(3 * MONTH));
+    let node = days.node("a");
+    for day in 0..52 {
+        days.until(at(day, 2, 0)).await;
+        _ = days.call(&node, &job, if day % 2 == 0 { Fail } else { Succeed }).await;
+    }
+    node.trigger_missed("job").await.unwrap();
+    run_all_that_is_owed(&days, &node, &job).await;
+    let (health, diagnosis) = health(&days).await;
+    let left = 52 + 26 - days.runs().len();
+    assert!(
+        health == Health::Missed && diagnosis.starts_with(&format!("{left} ticks")),
+        "{diagnosis}"
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn nights_that_pile_up_behind_retry_after_are_late() {
+    let (days, job) = (Days::starting(at(0, 2, 0)), nightly("job").backfill(MONTH));
+    let node = days.node("a");
+    for hour in 0..72 {
+        days.until(at(0, 2 + hour, 0)).await;
+        _ = node
+            .run(&job, async { elect_runtime::current().unwrap().retry_after(at(0, 0, 59)) })
+            .await;
+        assert_eq!(
+            health(&days).await.0,
+            if hour > 24 { Health::Late } else { Health::Ok },
+            "{hour}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_that_is_draining_is_not_late() {
+    let (days, job) = (Days::starting(at(0, 2, 0)), nightly("job").backfill(MONTH));
+    days.call(&days.node("a"), &job, Succeed).await.unwrap();
+    days.until(at(10, 3, 0)).await;
+    assert_eq!(health(&days).await.0, Health::Late);
+    days.schedule(&days.node("b"), &job, crate::days::Work::Last(at(0, 1, 0)));
+    for minute in (1..660).step_by(20) {
+        days.until(at(10, 3, minute)).await;
+        assert_eq!(health(&days).await.0, Health::Ok, "{minute}");
+    }
+    assert_eq!(days.runs().len(), 11);
 }

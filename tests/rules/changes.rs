@@ -128,7 +128,7 @@ async fn an_hourly_job_that_becomes_once_per_day_shows_its_next_run() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_key_that_has_succeeded_under_any_other_schedule_warns_when_it_becomes_once() {
+async fn a_key_that_has_succeeded_under_any_other_schedule_is_refused_as_once() {
     let days = Days::starting(at(0, 2, 0));
     let before = [
         nightly("was:cron"),
@@ -142,12 +142,13 @@ async fn a_key_that_has_succeeded_under_any_other_schedule_warns_when_it_becomes
     {
         assert!(days.call(&days.node("a"), job, Succeed).await.unwrap());
         for restarted in ["b", "c"] {
-            assert!(
-                !days.call(&days.node(restarted), &Job::new(key).once(), Succeed).await.unwrap()
-            );
+            match days.call(&days.node(restarted), &Job::new(key).once(), Succeed).await {
+                Ok(has_run) => assert!(key == "was:once" && !has_run, "{key}"),
+                Err(error) => {
+                    assert!(key != "was:once" && error.to_string().contains("use a new key"))
+                }
+            }
         }
-        let warnings = log::lines_with(&["WARN", key, "use a new key"]).len();
-        assert_eq!(warnings, if key == "was:once" { 0 } else { 2 }, "{key}");
     }
 }
 
@@ -272,4 +273,15 @@ async fn a_run_from_before_a_deploy_that_shortens_ttl_is_not_from_the_future() {
     };
     let health = days.node("a").run(&nightly("job").ttl(at(0, 0, 10)), deploy).await.unwrap();
     assert_eq!(health.ran().flatten(), Some(Health::Ok));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_by_hand_leaves_the_schedule_so_that_a_fleet_that_is_down_is_late() {
+    let days = Days::starting(at(0, 2, 0));
+    days.call(&days.node("a"), &nightly("job"), Succeed).await.unwrap();
+    days.until(at(0, 15, 0)).await;
+    assert!(days.call(&days.node("laptop"), &Job::new("job"), Succeed).await.unwrap());
+    days.until(at(1, 3, 0)).await;
+    let status = days.node("operator").status("job").await.unwrap();
+    assert_eq!(status.health(Health::DEFAULT_GRACE), Health::Late);
 }

@@ -63,7 +63,10 @@ async fn shutdown_gives_runs_their_grace_and_then_cancels_and_releases() {
         assert!(runs(&rival, &stubborn).await);
     };
     let (stopped, cancelled, ()) = tokio::join!(
-        node.run(&polite, async { current().unwrap().stopping().await }),
+        node.run(&polite, async {
+            current().unwrap().stopping().await;
+            current().unwrap().complete();
+        }),
         node.run(&stubborn, hung),
         shutdown
     );
@@ -108,4 +111,43 @@ async fn shutdown_takes_any_grace() {
     let (outcome, ()) =
         tokio::join!(biased; node.run(&job, sleep(TTL)), node.shutdown(Duration::MAX));
     assert_eq!(outcome.unwrap(), Outcome::Ran(()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_that_stops_early_is_cancelled_and_one_that_never_asked_has_finished() {
+    for (asks, completes, ending) in [
+        (true, false, Ending::Cancelled),
+        (true, true, Ending::Finished),
+        (false, false, Ending::Finished),
+    ] {
+        let ([node, operator], job) = (fleet(), Job::new("job"));
+        let body = async {
+            let run = current().unwrap();
+            assert!(!run.is_stopping());
+            sleep(2 * SECOND).await;
+            assert!(!asks || run.is_stopping());
+            if completes {
+                run.complete();
+            }
+        };
+        let shutdown = async {
+            sleep(SECOND).await;
+            node.shutdown(TTL).await;
+        };
+        let (outcome, ()) = tokio::join!(node.run(&job, body), shutdown);
+        assert_eq!(outcome.is_ok(), ending == Ending::Finished);
+        assert_eq!(operator.status("job").await.unwrap().runs()[0].ending(), Some(ending));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_err_from_the_body_of_run_is_a_failure_with_its_text() {
+    let [node] = fleet();
+    let outcome = node.run(&Job::new("job"), async { Err::<(), _>("no disk") }).await;
+    assert_eq!(outcome, Ok(Outcome::Ran(Err("no disk"))));
+    let status = node.status("job").await.unwrap();
+    assert_eq!(
+        (status.runs()[0].ending(), status.runs()[0].error()),
+        (Some(Ending::Failed), Some("no disk"))
+    );
 }

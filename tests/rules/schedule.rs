@@ -181,7 +181,7 @@ async fn it_returns_ok_as_soon_as_shutdown_begins() {
 async fn it_refuses_a_job_that_is_invalid_or_has_no_schedule_and_does_not_run_it() {
     let days = Days::starting(at(0, 0, 0));
     for (job, advice) in [
-        (Job::new("job").cron("daily"), "five fields"),
+        (Job::new("job").cron("0 2 *"), "five fields"),
         (Job::new("job"), "`once_per`"),
         (Job::new("job").once(), "`once_per`"),
     ] {

@@ -75,6 +75,10 @@ pub(crate) fn slept() -> Duration {
     const NEVER_STOPS: ClockId = ClockId::Monotonic;
     static START: std::sync::OnceLock<(std::time::Instant, Duration)> = std::sync::OnceLock::new();
 
+    #[cfg(test)]
+    if let Some(slept) = crate::tests::SLEPT.get() {
+        return slept;
+    }
     let uptime = || Duration::try_from(clock_gettime(NEVER_STOPS)).unwrap_or_default();
     // In this order, a delay between the readings of the two clocks never looks like sleep.
     let (awake, up) = *START.get_or_init(|| (std::time::Instant::now(), uptime()));

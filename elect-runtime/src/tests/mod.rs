@@ -29,3 +29,8 @@ fn seeds(quick: u64) -> Range<u64> {
 fn pick<T: Clone>(rng: &mut fastrand::Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())].clone()
 }
+
+thread_local! {
+    /// For how long a test says that its machine has been suspended.
+    pub static SLEPT: std::cell::Cell<Option<std::time::Duration>> = const { std::cell::Cell::new(None) };
+}

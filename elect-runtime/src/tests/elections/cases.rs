@@ -49,7 +49,8 @@ async fn a_stale_holder_touches_nothing(key: Key) {
         assert!(!key.release(&win, Ending::Finished).await);
         assert!(!key.undo(&win.node, 1).await);
     }
-    assert_eq!(key.record().await, before);
+    // An undo always writes, so that no late swap of its call can follow.
+    assert_eq!(Record { written: before.written, ..key.record().await }, before);
 }
 
 async fn a_resent_claim_has_the_same_fence_until_its_run_has_ended(key: Key) {

@@ -1,10 +1,12 @@
 //! The store's clock steps back, and votes take much of a period.
 
+use std::time::Duration;
+
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::wire::{HOUR, Log, SECOND, Wire, node, runs};
 use crate::record::time::micros;
-use crate::{Elector, Health, Job, JobState, MemoryStore, Outcome, SkipReason};
+use crate::{Elector, Error, Health, Job, JobState, MemoryStore, Outcome, SkipReason};
 
 #[tokio::test(start_paused = true)]
 async fn after_the_clock_steps_back_an_ended_run_is_not_running_and_there_is_a_warning() {
@@ -95,4 +97,23 @@ async fn only_force_overrides_a_lease_from_the_future_and_then_no_run_starts_for
     let first = async { (a.run(&job, std::future::pending::<()>()).await, Instant::now()) };
     let ((lost, stopped), started) = tokio::join!(first, meanwhile);
     assert!(lost.is_err() && stopped < started);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_holder_that_wakes_from_a_long_suspend_does_no_more_work() {
+    let (store, job) = (MemoryStore::new(), Job::new("job"));
+    for (asleep, steps) in [(SECOND, 2), (11 * SECOND, 1)] {
+        crate::tests::SLEPT.set(Some(Duration::ZERO));
+        let mut done = 0;
+        let body = async {
+            done += 1;
+            // The clock of the node stands still meanwhile.
+            crate::tests::SLEPT.set(Some(asleep));
+            tokio::task::yield_now().await;
+            done += 1;
+        };
+        let outcome = node(&store, "a").run(&job, body).await;
+        assert_eq!((done, matches!(outcome, Err(Error::LeaseLost { .. }))), (steps, steps == 1));
+        sleep(20 * SECOND).await;
+    }
 }

@@ -17,20 +17,24 @@ use crate::{Elector, Ending, Health, Job, JobState, MissReason, current};
 
 const PAST: &str = r#"{"tick":"2023-11-13T02:00:00Z","started":"2023-11-13T02:00:00.000250Z","until":"2023-11-13T02:00:07Z","ending":"finished","node":"web 2 (node-b)","call":3,"fence":1699840800000250,"term":"10s"}"#;
 const STATE: &str = concat!(
-    r#"{"plan":{"schedule":{"cron":{"ticks":"0 2 * * * UTC","due":"2023-11-15T02:00:00Z"}},"ttl":"10s"},"#,
+    r#"{"plan":{"schedule":{"cron":{"ticks":"0 2 * * * UTC","due":"2023-11-15T02:00:00Z","moved_on":"2023-11-14T02:00:00Z"}},"ttl":"10s"},"#,
     r#""policy":{"retries":2,"takeover":true,"catch_up":"1h","backfill":"2days","spread":{"limit":"10m","share":7}},"#,
     r#""latest":{"tick":"2023-11-14T02:00:00Z","started":"2023-11-14T02:00:00Z","until":"2023-11-14T02:00:01Z","#,
     r#""ending":"failed","error":"no \"disk\"","node":"web 1 (node-a)","call":8,"fence":1699927200000000,"term":"10s","#,
     r#""kind":"watched","reason":"retry","earlier_attempts":1,"is_rerun":true,"used_trigger":true,"is_revoked":true,"#,
-    r#""backoff":"20s","handover":"0s","period_before":{"length":"1m","due":"2023-11-14T01:00:00Z"}},"#,
-    r#""orders":{"paused":"2023-11-14T03:00:00Z","resumed":"2023-11-01T00:00:00Z","triggered":"2023-11-14T04:00:00Z","#,
+    r#""backoff":"20s","handover":"0s","timer":"2023-11-14T01:59:59Z","period_before":{"length":"1m","due":"2023-11-14T01:00:00Z"}},"#,
+    r#""orders":{"paused":"2023-11-14T03:00:00Z","is_pause_restored":true,"resumed":"2023-11-01T00:00:00Z","triggered":"2023-11-14T04:00:00Z","#,
     r#""reruns":[{"tick":"2023-11-10T02:00:00Z","attempt":2,"not_before":"2023-11-14T05:00:00Z"}],"retired":"2023-11-14T06:00:00Z"},"#,
     r#""tally":{"last_success":"2023-11-13T02:00:00Z","last_tick":"2023-11-13T02:00:00Z","#,
-    r#""failure":{"runs":2,"since":"2023-11-11T02:00:00Z","fence":5,"ending":"timed_out","error":""},"has_latest":true},"#,
+    r#""failure":{"runs":2,"since":"2023-11-11T02:00:00Z","fence":5,"ending":"timed_out","error":""},"has_run_once":true,"has_latest":true},"#,
     r#""missed":[{"first":"2023-11-09T02:00:00Z","last":"2023-11-10T02:00:00Z","count":2,"reason":"too_old","is_dismissed":true,"calendar":"0 2 * * * UTC"}],"#,
-    r#""change":{"at":"2023-11-01T00:00:00Z","fence":4,"schedules":["always","cron 0 2 * * * UTC"],"conflict_since":"2023-10-31T23:00:00Z"},"#,
+    r#""change":{"at":"2023-11-01T00:00:00Z","schedules":["always","cron 0 2 * * * UTC"],"conflict_since":"2023-10-31T23:00:00Z"},"#,
     r#""hold":"2023-11-02T00:00:00Z","vote":{"closes":"2023-11-03T00:00:00Z","ballot":77,"leader":"node-b:9"},"#,
-    r#""first_tick":"2023-11-04T02:00:00Z","past_runs":1}"#,
+    r#""pace":{"first":"2023-10-01T00:00:00Z","last":"2023-10-02T00:00:00Z","gaps_ms":[86400000],"is_steady":true,"#,
+    r#""longest":{"length":"1day","seen":"2023-10-02T00:00:00Z"},"late":{"length":"3days","seen":"2023-10-01T00:00:00Z"}},"#,
+    r#""runner":"app::bill","runner_change":{"at":"2023-11-01T00:00:00Z","schedules":["app::bill","old::bill"],"conflict_since":"2023-10-31T23:00:00Z"},"#,
+    r#""has_scheduler":true,"invalid":{"reason":"no such zone","since":"2023-11-05T00:00:00Z","is_dismissed":true},"#,
+    r#""written":"2023-11-14T06:00:00Z","gap":{"from":"2023-09-01T00:00:00Z","until":"2023-09-02T00:00:00Z"},"past_runs":1}"#,
 );
 const EVERY_FACT: [(&str, &str); 6] = [
     ("state", STATE),

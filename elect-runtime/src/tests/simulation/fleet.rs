@@ -93,6 +93,7 @@ async fn recover(plan: &Plan, world: &Arc<Mutex<World>>, nodes: &[Node]) {
     let one_run = period + plan.longest_run * turns + ttl * 2;
     sleep(if plan.has_schedule() { one_run } else { rest }).await;
 
+    look(Node::operator(world, spec)).await;
     let stopped = lock(world).now();
     for node in nodes {
         node.shut_down(rest);
@@ -126,6 +127,9 @@ fn befall(node: &mut Node, mishap: Mishap) {
         Mishap::Order { key, order } => Node::operator(&world, node.spec).order(key, order),
         Mishap::Unlist { key, span } => extend(&mut lock(&world).unlisted_until[key], span),
         Mishap::ListFails(span) => extend(&mut lock(&world).list_fails_until, span),
+        Mishap::WrapperFails { key, span } => {
+            extend(&mut lock(&world).wrapper_fails_until[key], span)
+        }
         Mishap::Shutdown { grace } => {
             node.shut_down(grace);
             replace(node, node.spec);

@@ -37,6 +37,11 @@ pub enum Mishap {
         span: Duration,
     },
     ListFails(Duration),
+    /// On every node, the scheduled function fails before it reaches the key's job.
+    WrapperFails {
+        key: usize,
+        span: Duration,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -103,6 +108,21 @@ impl Plan {
             let span = up_to(rng, self.period * 6);
             let unlist = Mishap::Unlist { key: rng.usize(1..self.keys), span };
             let mishap = pick(rng, &[unlist, unlist, Mishap::ListFails(span)]);
+            self.add(rng, mishap);
+        }
+    }
+
+    pub(super) fn add_failing_wrappers(&mut self, rng: &mut Rng) {
+        for _ in 0..rng.usize(1..3) {
+            let (key, span) = (rng.usize(..self.keys), up_to(rng, self.period * 6));
+            self.add(rng, Mishap::WrapperFails { key, span });
+        }
+    }
+
+    /// The store restarts empty, perhaps with the job paused.
+    pub(super) fn add_restarts(&mut self, rng: &mut Rng) {
+        let pause = rng.bool().then_some(Mishap::Order { key: 0, order: Order::Pause });
+        for mishap in pause.into_iter().chain([Mishap::Flush; 2]) {
             self.add(rng, mishap);
         }
     }

@@ -66,11 +66,8 @@ impl Node {
             None => self.elector.schedule(|| self.call(0, None)).await.unwrap(),
             Some(Scheduling { concurrency, refresh, .. }) => Scheduler::new(self.clone())
                 .elector(self.elector.clone())
-                .job(|node| async move { node.call(0, None).await })
-                .each(
-                    |node| ready(node.list()),
-                    |node, key| async move { node.call(key, None).await },
-                )
+                .job(|node| node.wrapper(0))
+                .each(|node| ready(node.list()), Self::wrapper)
                 .concurrency(concurrency)
                 .refresh(refresh)
                 .run()
@@ -78,6 +75,15 @@ impl Node {
                 .unwrap(),
         }
         lock(&self.host.world).schedules_running -= 1;
+    }
+
+    async fn wrapper(self, key: usize) -> Result<(), &'static str> {
+        let fails = |world: &World| !world.calm && Instant::now() < world.wrapper_fails_until[key];
+        if fails(&lock(&self.host.world)) {
+            return Err("the database is down");
+        }
+        self.call(key, None).await;
+        Ok(())
     }
 
     fn list(&self) -> Result<Vec<usize>, &'static str> {

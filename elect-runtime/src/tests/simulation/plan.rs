@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::chance::{share, up_to};
 use super::mishaps::Mishap;
-use super::spec::Spec;
+use super::spec::{Kind, Spec};
 use crate::tests::pick;
 
 pub const TICKS: u32 = 10;
@@ -29,10 +29,13 @@ pub struct Plan {
     pub period: Duration,
     /// When the fleet starts.
     pub boot: Duration,
-    /// For each node, how late its timer is, or `None` if it runs `schedule`. All are below `ttl`.
+    /// For each node, how late its timer is, or `None` if it runs `schedule`. All are below `ttl`, unless
+    /// they are unaligned.
     pub skews: Vec<Option<Duration>>,
     /// How early a timer with no skew is.
     pub lead: Duration,
+    /// Whether the timers of a job with only `key` are spread over the whole period.
+    pub is_unaligned: bool,
     pub longest_run: Duration,
     /// The share of runs, in percent, that fail or panic.
     pub failing: u8,
@@ -63,7 +66,9 @@ impl Plan {
         let rng = &mut Rng::with_seed(seed);
         let ttl = Duration::from_secs(pick(rng, &[1, 4, 10]));
         let (spec, period) = Spec::random(rng, ttl);
-        let skew = share(rng, ttl, &[0, 5, 20, 50, 95]);
+        let is_unaligned = spec.kind == Kind::EveryCall && rng.bool();
+        let period = if is_unaligned { share(rng, ttl, &[250, 400, 700]) } else { period };
+        let skew = if is_unaligned { period } else { share(rng, ttl, &[0, 5, 20, 50, 95]) };
         let scheduling = if spec.recurs() { pick(rng, &[0, 0, 50, 100, 100]) } else { 0 };
         // Nodes that run `schedule` ask often, so a large fleet of them would be slow to play.
         let most_nodes = match scheduling {
@@ -85,6 +90,7 @@ impl Plan {
             skews: (0..rng.usize(1..=most_nodes))
                 .map(|_| (rng.u8(..100) >= scheduling).then(|| up_to(rng, skew)))
                 .collect(),
+            is_unaligned,
             lead: if is_cron { share(rng, skew, &[0, 50, 100]) } else { Duration::ZERO },
             longest_run: share(rng, ttl, &[0, 5, 20, 60, 300]),
             failing: pick(rng, &[0, 0, 30, 80]),
@@ -117,6 +123,7 @@ impl Plan {
             0 | 1 => return,
             2 => self.add_orders(rng),
             3 => self.add_deploys(rng),
+            4 => self.add_restarts(rng),
             _ => {
                 self.add_bad_network(rng);
                 self.add_faults(rng);
@@ -127,6 +134,9 @@ impl Plan {
         }
         if self.keys > 1 && rng.bool() {
             self.add_list_changes(rng);
+        }
+        if self.scheduler.is_some() && rng.u8(..4) == 0 {
+            self.add_failing_wrappers(rng);
         }
         self.mishaps.sort_by_key(|(at, ..)| *at);
     }

@@ -31,6 +31,7 @@ pub struct World {
     /// For each key, until when the schedulers' list lacks it.
     pub unlisted_until: [Instant; KEYS.len()],
     pub list_fails_until: Instant,
+    pub wrapper_fails_until: [Instant; KEYS.len()],
     started: Instant,
     last_reading: Micros,
     cells: BTreeMap<String, Cell>,
@@ -73,6 +74,7 @@ impl World {
             panicked: false,
             unlisted_until: [Instant::now(); KEYS.len()],
             list_fails_until: Instant::now(),
+            wrapper_fails_until: [Instant::now(); KEYS.len()],
             started: Instant::now(),
             last_reading: 0,
             cells: BTreeMap::new(),

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::subscriber::DefaultGuard;
 
 use super::super::wire::{Log, SECOND, Wire};
-use crate::{Elector, Error, Job, MemoryStore, Scheduler, current, lock};
+use crate::{Elector, Error, Health, Job, MemoryStore, Scheduler, current, lock};
 
 pub const TTL: Duration = Duration::from_secs(10);
 pub const MINUTE: Duration = Duration::from_secs(60);
@@ -130,6 +130,14 @@ impl Fleet {
             lock(&self.runs)[index].finished = true;
         };
         _ = node.run(&job, body).await;
+    }
+
+    /// The key and the diagnosis of each job that has this health.
+    pub async fn with_health(&self, health: Health) -> Vec<(String, String)> {
+        let (jobs, grace) =
+            (self.wire.node("operator").list().await.unwrap(), Health::DEFAULT_GRACE);
+        let found = jobs.iter().filter(|job| job.health(grace) == health);
+        found.map(|job| (job.key().to_owned(), job.diagnosis(grace))).collect()
     }
 
     pub fn runs(&self) -> Vec<Ran> {

@@ -99,10 +99,10 @@ async fn one_nodes_stale_list_leaves_no_key_retired() {
 
 #[tokio::test(start_paused = true)]
 async fn a_key_that_goes_during_an_outage_is_retired_after_it() {
-    let (fleet, _log) = Fleet::new(tenants(40), identity);
+    let (fleet, _log) = Fleet::new(tenants(41), identity);
     let (node, _) = fleet.start("a");
     sleep(TTL).await;
-    fleet.change_list(Vec::clear);
+    fleet.change_list(|list| list.truncate(1));
     fleet.wire.with(|state| state.down = Some(crate::Cause::Unreachable));
     sleep(2 * MINUTE).await;
     fleet.wire.with(|state| state.down = None);
@@ -121,7 +121,7 @@ async fn a_job_or_a_setting_that_is_not_valid_is_an_error() {
         })
     };
     for (scheduler, advice) in [
-        (with(Job::new("job").cron("daily")), "five fields"),
+        (with(Job::new("job").cron("0 2 *")), "five fields"),
         (with(Job::new("job")), "`once_per`"),
         (bare().concurrency(0), "`concurrency`"),
         (bare().refresh(Duration::ZERO), "`refresh`"),

@@ -2,6 +2,7 @@
 
 mod faults;
 mod fleet;
+mod health;
 mod lists;
 mod orders;
 mod slots;

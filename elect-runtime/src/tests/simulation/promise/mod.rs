@@ -13,22 +13,27 @@ macro_rules! require {
 
 mod eras;
 mod exclusion;
+mod health;
 mod memory;
 mod missed;
 mod model;
 mod orders;
 mod progress;
 mod reasons;
+mod restarts;
 mod standbys;
 mod tally;
 mod ticks;
+mod timers;
 mod truth;
 
 use self::model::{Model, Reason, Try};
 pub use self::tally::Tally;
 use super::journal::{Journal, Told};
+use super::mishaps::Mishap;
 use super::plan::Plan;
 use super::time::brief;
+use crate::SkipReason;
 
 type Check = Result<(), String>;
 
@@ -43,6 +48,9 @@ pub fn check(plan: &Plan, key: usize, journal: &Journal, tally: &Tally) -> Check
         memory::check,
         orders::check,
         progress::check,
+        restarts::check,
+        timers::check,
+        health::check,
     ];
     let checked =
         reasons::check(&mut model).and_then(|()| parts.iter().try_for_each(|part| part(&model)));
@@ -56,6 +64,8 @@ fn count(Model { plan, journal, tally, tries, eras, .. }: &Model<'_>) {
     let is_behind = |it: &&Try<'_>| {
         it.must_be(Reason::Due) && it.tick < it.spec.cron().map(|cron| cron.latest(it.at))
     };
+    let skipped =
+        |reason| journal.calls.iter().filter(|it| it.told == Some(Told::Skipped(reason))).count();
     let failed = journal.calls.iter().filter(|call| matches!(call.told, Some(Told::Error(_))));
     for (event, times) in [
         ("runs", journal.runs.len()),
@@ -72,6 +82,14 @@ fn count(Model { plan, journal, tally, tries, eras, .. }: &Model<'_>) {
         ("failed calls", failed.count()),
         ("drop warnings", journal.dropped.len()),
         ("records in format 1", usize::from(journal.was_in_format_1)),
+        ("skips for another timer", skipped(SkipReason::OtherTimer)),
+        (
+            "failing wrappers",
+            plan.mishaps
+                .iter()
+                .filter(|(.., it)| matches!(it, Mishap::WrapperFails { .. }))
+                .count(),
+        ),
         ("losses", journal.losses.len()),
     ] {
         tally.saw(event, times);

@@ -80,7 +80,16 @@ fn unlisted_keys_are_retired(model: &Model<'_>) -> Check {
     let (plan, statuses) = (model.plan, &model.journal.statuses);
     require!(!statuses.last().is_some_and(Status::is_retired), "it is listed, and still retired");
     let list_fails = plan.mishaps.iter().any(|(.., it)| matches!(it, Mishap::ListFails(_)));
-    let Some(scheduler) = plan.scheduler.filter(|_| plan.has_only_orders() && !list_fails) else {
+    // A list that has become empty retires nothing.
+    let unlisted = |key| {
+        plan.mishaps
+            .iter()
+            .any(|(.., it)| matches!(it, Mishap::Unlist { key: it, .. } if *it == key))
+    };
+    let may_be_empty = (1..plan.keys).all(unlisted);
+    let Some(scheduler) =
+        plan.scheduler.filter(|_| plan.has_only_orders() && !list_fails && !may_be_empty)
+    else {
         return Ok(());
     };
     // A standby may take its call through several runs.

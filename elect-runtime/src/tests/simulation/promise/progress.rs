@@ -89,7 +89,7 @@ fn keeps_up(plan: &Plan) -> bool {
     let may_fail = plan.failing > 0 || spec.timeout.is_some();
     let busy = plan.skew() + deciding(plan) + plan.longest_run;
     match spec.kind {
-        _ if plan.handing_over > 0 || (may_fail && spec.attempts > 1) => false,
+        _ if plan.is_unaligned || plan.handing_over > 0 || (may_fail && spec.attempts > 1) => false,
         Kind::Cron(cron @ Cron { catch_up, .. }) => {
             let margin = plan.latency() * 6;
             let reach = spec.ttl.min(plan.period / 2).min(catch_up.unwrap_or(Duration::MAX));

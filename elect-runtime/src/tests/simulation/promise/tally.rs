@@ -13,17 +13,15 @@ pub enum Excuse {
     ForgottenRun,
     UnnoticedLoss,
     ForgottenTicks,
-    ForgottenUndo,
     ForgottenList,
     LostWarning,
 }
 
-const EXCUSES: [(Excuse, &str); 7] = [
+const EXCUSES: [(Excuse, &str); 6] = [
     (Excuse::LateEnding, "Late ending"),
     (Excuse::ForgottenRun, "Forgotten run"),
     (Excuse::UnnoticedLoss, "Unnoticed loss"),
     (Excuse::ForgottenTicks, "Forgotten ticks"),
-    (Excuse::ForgottenUndo, "Forgotten undo"),
     (Excuse::ForgottenList, "Forgotten list"),
     (Excuse::LostWarning, "Lost warning"),
 ];

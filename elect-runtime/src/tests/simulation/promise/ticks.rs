@@ -92,12 +92,7 @@ fn is_lost(model: &Model<'_>, tick: Micros) -> bool {
     let passed = passed_at(model, tick);
     let mut losses = journal.losses_between(0, passed);
     let is_forgotten = losses.any(|loss| !loss.remembered && tick <= loss.met);
-    // Nodes that saw a win and not its undoing remember the tick as taken.
-    let is_misremembered = model.tries.iter().any(|it| {
-        it.tick == Some(tick) && journal.losses_between(it.win.undone, passed).count() > 0
-    });
     tally.excuse(Excuse::ForgottenTicks, is_forgotten)
-        || tally.excuse(Excuse::ForgottenUndo, is_misremembered)
 }
 
 fn is_excused(model: &Model<'_>, era: &Era, tick: Micros) -> bool {
