@@ -9,6 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::cleanup::Duty;
 use super::course::Lease;
 use super::engine::Engine;
+use super::failover::{self, Replication};
 use super::memory::Warning;
 use super::rig::Force;
 use super::run::current;
@@ -82,6 +83,7 @@ struct Campaign<'a> {
     has_waited: bool,
     /// Whether the store may have a win for this call that is not being run.
     in_doubt: bool,
+    replication: Replication,
 }
 
 /// One request. Dropping it takes in what its swap has done, or may have, even if no answer came.
@@ -107,6 +109,7 @@ impl<'a> Campaign<'a> {
             retries: Retries::new(&call.options),
             has_waited: false,
             in_doubt: false,
+            replication: Replication::default(),
         }
     }
 
@@ -134,6 +137,17 @@ impl<'a> Campaign<'a> {
                     continue;
                 }
             };
+            match verdict {
+                // The node takes no note of such a win. If a failover loses it, its tick is still owed.
+                Verdict::Won { .. } if !self.replication.is_done(engine, call, &reading).await => {
+                    self.retries = Retries::new(&call.options);
+                    let pause = self.polls.pause();
+                    self.wait(Instant::now() + pause, None).await;
+                    continue;
+                }
+                Verdict::Poll(_) => failover::explain_hold(engine, call, &reading),
+                _ => {}
+            }
             self.take_note_of(&reading);
             if let Some(election) = self.act_on(verdict, reading).await? {
                 return Ok(election);
@@ -185,6 +199,7 @@ impl<'a> Campaign<'a> {
             start: *self.start.get_or_insert(start),
             ballot: self.ballot,
             hold_if_missing: engine.settings.hold_missing_records,
+            server_since: failover::server_since(engine, at),
             watching: self.watching,
             own_runs: engine.memory().own_runs(call),
         };

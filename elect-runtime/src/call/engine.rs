@@ -35,7 +35,8 @@ pub(crate) struct Settings {
     pub namespace: String,
     pub retention: Duration,
     pub hold_missing_records: bool,
-    pub replica_acks: usize,
+    /// `None` has wins wait for the replicas that are online.
+    pub replica_acks: Option<usize>,
     pub stores_errors: bool,
 }
 
@@ -63,7 +64,7 @@ impl Engine {
         settings: Settings,
         rig: Option<Arc<Rig>>,
     ) -> Self {
-        let client = Arc::new(Client::new(store, settings.replica_acks));
+        let client = Arc::new(Client::new(store, settings.replica_acks.unwrap_or(0)));
         Self {
             settings,
             cleanups: Cleanups::new(client.clone(), executor.clone()),

@@ -7,6 +7,7 @@ pub(crate) mod course;
 pub(crate) mod engine;
 pub(crate) mod execution;
 pub(crate) mod executor;
+mod failover;
 pub(crate) mod memory;
 pub(crate) mod pass;
 mod renewal;

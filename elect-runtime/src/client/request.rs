@@ -9,6 +9,7 @@ use crate::format::{self, Stored};
 use crate::record::time::{Micros, YEAR, micros};
 use crate::record::{Record, Writing};
 use crate::rules::recover;
+use crate::store::server::ServerState;
 use crate::store::{Expiry, Snapshot};
 
 /// How long a request waits for its answer, if no job's `ttl` says.
@@ -66,6 +67,8 @@ pub(crate) struct Reading {
     pub decided: Instant,
     /// Known only if this node's own swap gave the reading.
     pub expiry: Option<Expiry>,
+    /// As of the last load. Boxed, as the record is.
+    pub server: Box<ServerState>,
 }
 
 /// When to call again.
@@ -111,7 +114,7 @@ impl Reading {
         history: bool,
         asked: Instant,
     ) -> Result<Self, StoreError> {
-        let Snapshot { now, version, fields } = found;
+        let Snapshot { now, version, fields, server } = found;
         let (record, stored) = match version {
             None => (Record::default(), Stored::Nothing),
             Some(_) => format::read(&fields, history).map_err(|error| {
@@ -122,7 +125,7 @@ impl Reading {
             })?,
         };
         let (record, arrived) = (Box::new(record), Instant::now());
-        Ok(Self { record, stored, version, now, asked, arrived, decided: asked, expiry: None })
+        Ok(Self { record, stored, version, now, asked, arrived, decided: asked, expiry: None, server: Box::new(server) })
     }
 
     /// The earliest that the store's clock can read at `moment`.

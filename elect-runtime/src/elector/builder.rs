@@ -47,7 +47,7 @@ pub struct Builder {
     node_name: Option<String>,
     retention: Option<Duration>,
     hold_missing_records: bool,
-    replica_acks: usize,
+    replica_acks: Option<usize>,
     omit_error_text: bool,
     pub(crate) executor: Option<Executor>,
     pub(crate) rig: Option<Arc<Rig>>,
@@ -135,7 +135,8 @@ impl Builder {
     }
 
     /// Waits `ttl` before running a job that has no record, in case the store has lost one whose
-    /// run is in progress. By default only a node that has seen the record does so.
+    /// run is in progress. This guards against `FLUSHALL` and eviction, which by default only a node
+    /// that has seen the record notices.
     pub fn hold_missing_records(mut self) -> Self {
         self.hold_missing_records = true;
         self
@@ -143,8 +144,11 @@ impl Builder {
 
     /// Counts a win or a renewal only once this many replicas have it, so that a failover cannot
     /// lose a lease. With fewer replicas in reach, no job runs.
+    ///
+    /// By default a win on Redis waits for the replicas that are online, and a renewal for none.
+    /// 0 turns that waiting off.
     pub fn replica_acks(mut self, replicas: usize) -> Self {
-        self.replica_acks = replicas;
+        self.replica_acks = Some(replicas);
         self
     }
 
@@ -171,7 +175,7 @@ impl Builder {
             let refusal = "`credentials` needs Redis or PostgreSQL; under a wrapper, call `credentials` on the store inside";
             store = store.with_login(callback).ok_or_else(|| Error::config(refusal))?;
         }
-        if self.replica_acks > 0 && store.server().is_none() {
+        if self.replica_acks > Some(0) && store.server().is_none() {
             return Err(Error::config(
                 "`replica_acks` needs Redis or PostgreSQL; a wrapper must pass on `Store::capabilities`",
             ));

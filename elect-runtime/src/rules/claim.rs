@@ -36,6 +36,8 @@ pub(crate) struct Claim<'a> {
     pub start: Start,
     pub ballot: u32,
     pub hold_if_missing: bool,
+    /// When the server started or was promoted, if it may have lost a lease then.
+    pub server_since: Option<Micros>,
     /// The fence of the run that this call stands by for.
     pub watching: Option<u64>,
     pub own_runs: OwnRuns,

@@ -23,6 +23,7 @@ pub(crate) fn acquire(
     if confirm_own_win(record, claim, now) {
         return Verdict::Won { late_by: None };
     }
+    super::new_server::hold(record, claim.server_since, claim.ttl(), now);
     // A job that is called is neither forgotten nor retired.
     (record.orders.is_forgotten, record.orders.retired) = (false, None);
     advance::credit_unscheduled_run(record, events);

@@ -8,6 +8,7 @@ mod change;
 pub(crate) mod claim;
 pub(crate) mod election;
 pub(crate) mod holder;
+pub(crate) mod new_server;
 pub(crate) mod next_run;
 pub(crate) mod orders;
 pub(crate) mod recover;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::login::Callback;
-use super::server::Capabilities;
+use super::server::{Capabilities, ServerState};
 use crate::error::StoreError;
 use crate::format::fields::Fields;
 
@@ -124,17 +124,18 @@ pub struct Snapshot {
     pub version: Option<String>,
     /// What the swaps have written.
     pub fields: Fields,
+    pub(crate) server: ServerState,
 }
 
 impl Snapshot {
     /// A record that exists.
     pub fn new(now: u64, version: impl Into<String>, fields: Fields) -> Self {
-        Self { now, version: Some(version.into()), fields }
+        Self { now, version: Some(version.into()), fields, server: ServerState::default() }
     }
 
     /// No record, or one that has expired.
     pub fn missing(now: u64) -> Self {
-        Self { now, version: None, fields: Fields::default() }
+        Self { now, version: None, fields: Fields::default(), server: ServerState::default() }
     }
 }
 

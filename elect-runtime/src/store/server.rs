@@ -7,6 +7,7 @@ use std::time::Duration;
 pub(crate) use futures_util::future::BoxFuture;
 
 use crate::error::{Cause, StoreError};
+use crate::record::time::Micros;
 
 /// A store's answer, boxed so that a trait object can give it.
 pub(crate) type StoreFuture<'a, T> = BoxFuture<'a, Result<T, StoreError>>;
@@ -67,9 +68,42 @@ pub(crate) trait Server: Send + Sync {
     /// Reads the settings that can cost a run. `replicas` is `replica_acks`.
     fn examine(&self, replicas: usize) -> BoxFuture<'_, Vec<Finding>>;
 
+    /// The rights that elections work without, but less safely or more slowly.
+    fn missing_rights<'a>(&'a self, _namespace: &'a str) -> BoxFuture<'a, Option<Finding>> {
+        Box::pin(async { None })
+    }
+
+    /// Waits briefly for this many replicas to have this version of a record, and says whether they do.
+    fn confirm<'a>(&'a self, _name: &'a str, _version: &'a str, _replicas: usize) -> BoxFuture<'a, bool> {
+        Box::pin(async { false })
+    }
+
     /// What an operator can do about a failure, for `elect check`.
     #[cfg_attr(not(feature = "cli"), allow(dead_code))]
     fn remedy(&self, cause: Cause, namespace: &str) -> Option<String>;
+}
+
+/// What a Redis server says of itself at a load. Other stores leave it blank.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct ServerState {
+    /// When it started, if it has no append-only file.
+    pub started: Option<Micros>,
+    /// Names the promotion that made it a primary, if one did.
+    pub promotion: Option<u64>,
+    /// When a node first noticed that promotion.
+    pub promoted: Option<Micros>,
+    /// `None` if no replica is online.
+    pub replicas: Option<Replicas>,
+}
+
+/// How far a primary's writes have reached its replicas, in bytes of its stream.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Replicas {
+    pub online: usize,
+    /// What the slowest of them has confirmed.
+    pub confirmed: u64,
+    pub written: u64,
+    pub as_of: Micros,
 }
 
 /// One line of `elect check`.

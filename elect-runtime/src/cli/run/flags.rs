@@ -63,7 +63,7 @@ pub(in crate::cli) struct RunFlags {
     /// How long to retry a store that is out of reach [default: 3s, or half of the ttl if less]
     #[arg(long, alias = "retry_for", value_name = "TIME", help_heading = FAILURES)]
     retry_for: Option<String>,
-    /// Count a lease only once this many of the store's replicas have it
+    /// Count a lease only once this many of the store's replicas have it [default: a win waits for Redis's online replicas]
     #[arg(long, value_name = "COUNT", help_heading = FAILURES)]
     replica_acks: Option<usize>,
     /// Wait one ttl if the job has no record, in case the store has lost a run in progress
@@ -99,7 +99,7 @@ impl RunFlags {
     }
 
     pub(super) fn configure(&self, builder: Builder) -> Builder {
-        let builder = builder.replica_acks(self.replica_acks.unwrap_or(0));
+        let builder = self.replica_acks.into_iter().fold(builder, Builder::replica_acks);
         if self.hold_missing_records { builder.hold_missing_records() } else { builder }
     }
 

@@ -62,9 +62,6 @@ impl PostgresStore {
     pub fn new(url: &str) -> Result<Self, Error> {
         let settings = PostgresSettings::parse(url).map_err(Error::config)?;
         settings.encryption.connector().map_err(Error::config)?;
-        if let Some(warning) = settings.warning() {
-            telemetry::warning(format_args!("{warning}"));
-        }
         Ok(Self(Pools::new(settings)))
     }
 

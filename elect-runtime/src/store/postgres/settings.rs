@@ -33,8 +33,6 @@ pub(super) struct PostgresSettings {
     /// `None` leaves it to [`CONNECT_TIMEOUT`], and a call may then give up sooner.
     pub connect_timeout: Option<Duration>,
     pub table: Table,
-    /// Whether the URL seems to count on its `search_path` to place the table.
-    relies_on_search_path: bool,
 }
 
 #[derive(Clone)]
@@ -56,25 +54,13 @@ impl PostgresSettings {
         format!("PostgreSQL at {self}")
     }
 
-    /// For a URL that works, but perhaps not as its writer meant.
-    pub fn warning(&self) -> Option<String> {
-        self.relies_on_search_path.then(|| {
-            format!(
-                "the PostgreSQL URL's `search_path` does not move the table, so every fleet on this \
-                 database shares {}: to keep fleets apart, give each its own `schema` in the URL or \
-                 its own namespace, on all of its nodes at once; to stay, add schema=public",
-                self.table
-            )
-        })
-    }
-
     fn take_from(mut url: Parameters) -> Result<Self, String> {
         // Whichever of these it is, only a server that takes writes is used.
         url.choose("target_session_attrs", &[("any", ()), ("read-write", ()), ("primary", ())])?;
         url.choose("gssencmode", &[("disable", ()), ("prefer", ())])?;
         IGNORED.split(' ').for_each(|name| _ = url.take(name));
+        check_search_path(&mut url)?;
         let settings = Self {
-            relies_on_search_path: relies_on_search_path(&mut url),
             hosts: hosts(&mut url)?,
             login: login(&mut url)?,
             config: config(&mut url)?,
@@ -145,12 +131,21 @@ fn connect_timeout(url: &mut Parameters) -> Result<Option<Duration>, String> {
     }
 }
 
-fn relies_on_search_path(url: &mut Parameters) -> bool {
+/// Refuses a URL that seems to count on its `search_path` to place the table.
+fn check_search_path(url: &mut Parameters) -> Result<(), String> {
     let options = url.peek("options").to_ascii_lowercase().replace("search-path", "search_path");
     let in_options = options.rsplit_once("search_path=").map(|(_, path)| path.to_owned());
-    let Some(path) = url.take("search_path").or(in_options) else { return false };
+    let Some(path) = url.take("search_path").or(in_options) else { return Ok(()) };
     let first_schema = path.split([',', ' ']).next().unwrap_or_default().trim_matches(['"', '\'']);
-    first_schema != "public" && url.peek("schema").is_empty() && !url.peek("table").contains('.')
+    if first_schema == "public" || !url.peek("schema").is_empty() || url.peek("table").contains('.') {
+        return Ok(());
+    }
+    // Other text is not repeated, as a mistyped URL may have put a password there.
+    let name = if Table::new(first_schema, "elect").is_some() { first_schema } else { "NAME" };
+    Err(format!(
+        "has a `search_path`, which does not move elect's table: add schema={name} for a table of \
+         this fleet's own, or schema=public for the one that all fleets on the database share"
+    ))
 }
 
 fn table(url: &mut Parameters) -> Result<Table, String> {

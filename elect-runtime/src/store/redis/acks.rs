@@ -11,7 +11,8 @@ use redis::{Pipeline, RedisError, Value};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::errors;
+use super::connection::{Connection, KeyRequest};
+use super::errors::{self, Setback};
 use crate::error::{Cause, StoreError};
 
 /// A write may wait through the `WAIT` before it and then its own, and a call waits 1 s at most.
@@ -19,6 +20,36 @@ const WAIT_LIMIT: Duration = Duration::from_millis(400);
 
 /// A write's replies, and whether enough replicas confirmed it.
 type Acked = Result<(Vec<Value>, Result<(), StoreError>), RedisError>;
+
+/// Asks whether replicas have a record that another connection has written. As `WAIT` covers only its
+/// own connection, this first writes the same version again.
+pub(super) struct Confirm<'a> {
+    pub name: &'a str,
+    pub version: &'a str,
+    pub replicas: usize,
+}
+
+const REWRITE: &str = "if redis.call('HMGET', KEYS[1], 'version')[1] ~= ARGV[1] then return 0 end \
+    redis.call('HSET', KEYS[1], 'version', ARGV[1]) return 1";
+
+impl KeyRequest for Confirm<'_> {
+    type Answer = bool;
+    const WRITES: bool = false;
+
+    fn key(&self) -> &str {
+        self.name
+    }
+
+    async fn send(&self, connection: &Connection, is_asking: bool) -> Result<bool, Setback> {
+        let mut commands = redis::pipe();
+        if is_asking {
+            commands.cmd("ASKING");
+        }
+        commands.cmd("EVAL").arg((REWRITE, 1, self.name, self.version));
+        let (replies, confirmation) = connection.send_replicated(commands, self.replicas).await?;
+        Ok(replies.last() == Some(&Value::Int(1)) && confirmation.is_ok())
+    }
+}
 
 pub(super) struct Acks {
     queue: mpsc::UnboundedSender<QueuedWrite>,

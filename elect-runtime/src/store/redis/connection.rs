@@ -17,6 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::acks::Acks;
 use super::errors::{self, Setback};
 use super::url::Endpoint;
+use super::vitals::Vitals;
 use crate::error::{Cause, StoreError};
 
 /// Just below the shortest time that the engine waits for an answer.
@@ -48,6 +49,7 @@ pub(super) struct Connection {
     pub has_logged_in: bool,
     /// Whether the server has said that it is no part of a cluster.
     pub is_standalone: bool,
+    pub vitals: Vitals,
     client: MultiplexedConnection,
     driver: AbortOnDropHandle<()>,
     acks: OnceLock<Acks>,
@@ -76,6 +78,7 @@ impl Connection {
             has_script: AtomicBool::new(false),
             has_logged_in: false,
             is_standalone: false,
+            vitals: Vitals::default(),
             client,
             driver: AbortOnDropHandle::new(tokio::spawn(driver)),
             acks: OnceLock::new(),
@@ -133,7 +136,7 @@ impl Connection {
         Ok(answer)
     }
 
-    fn without_errors(&self, replies: Vec<Value>) -> Result<Vec<Value>, Setback> {
+    pub fn without_errors(&self, replies: Vec<Value>) -> Result<Vec<Value>, Setback> {
         let mut failure = replies.iter().find_map(|reply| match reply {
             Value::ServerError(error) => Some(Setback::from(error)),
             _ => None,

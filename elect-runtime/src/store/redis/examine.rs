@@ -1,4 +1,4 @@
-//! The checks that read `INFO`. Elections do not need it, so no finding here is a failure.
+//! The checks of `INFO` and of further rights. Elections work without those, so no finding here is a failure.
 
 use std::sync::Arc;
 
@@ -6,7 +6,9 @@ use futures_util::future::try_join_all;
 use redis::InfoDict;
 
 use super::link::Link;
+use super::names;
 use super::router::Router;
+use super::vitals::NotePromotion;
 use crate::error::{Cause, StoreError};
 use crate::store::server::{Finding, Level};
 
@@ -19,6 +21,59 @@ const OTHER_SERVERS: [(&str, &str); 4] = [
     ("dragonfly_version", "Dragonfly"),
     ("garnet_version", "Garnet"),
 ];
+
+const NO_SET: &str = "records have a Redis expiry, so `volatile-*` can evict them, and lists scan the database";
+const NO_HOLD: &str = "a restart or a failover can overlap two runs";
+
+/// Each further right: a use of it that changes nothing, with `KEY` for an unused key, and the cost of
+/// going without.
+const FURTHER_RIGHTS: [(&str, &str); 10] = [
+    ("info server", NO_HOLD),
+    ("wait 0 1", "each win takes a second or two if there is a replica"),
+    ("scan 0 COUNT 1", "jobs cannot be listed, and on a Cluster records have a Redis expiry"),
+    ("zadd KEY XX 0 none", NO_SET),
+    ("zrem KEY none", NO_SET),
+    ("zscore KEY none", NO_SET),
+    ("zscan KEY 0 COUNT 1", NO_SET),
+    ("zrangebyscore KEY 0 0 LIMIT 0 1", NO_SET),
+    ("hdel KEY none", "a record that is converted from format 1 keeps its empty fields"),
+    ("pttl KEY", "a record that an order converts from format 1 keeps its Redis expiry"),
+];
+
+fn right(command: &str) -> String {
+    format!("+{}", command.split(' ').next().unwrap_or_default())
+}
+
+pub(super) fn further_rights() -> String {
+    FURTHER_RIGHTS.map(|(command, _)| right(command)).join(" ")
+}
+
+pub(super) async fn missing_rights(router: &Router, namespace: &str) -> Option<Finding> {
+    let prefix = format!("{namespace}:");
+    let root = names::root(&prefix)?;
+    let (own_key, mut trials) = (format!("{prefix}no such key"), redis::pipe());
+    for (command, _) in FURTHER_RIGHTS {
+        let words = command.split(' ').map(|word| if word == "KEY" { &own_key } else { word });
+        trials.add_command(redis::Cmd::new()).arg(words.collect::<Vec<_>>());
+    }
+    trials.cmd("EXISTS").arg(names::key(root)).cmd("EXISTS").arg(NotePromotion::key_for(root));
+    let replies = router.primaries(false).await.ok()?.first()?.ask(&trials).await.ok()?;
+
+    let rights = FURTHER_RIGHTS.map(|(command, cost)| (right(command), cost));
+    // In a pattern `?` stands for the space, which an ACL rule cannot hold.
+    let keys = [NO_SET, NO_HOLD].map(|cost| (format!("~{root}all?*"), cost));
+    let is_denied = |reply| {
+        super::errors::parse::<redis::Value>(reply).is_err_and(|it| it.cause == Cause::Permission)
+    };
+    let tried = rights.into_iter().chain(keys).zip(replies);
+    let (mut missing, mut costs): (Vec<_>, Vec<_>) =
+        tried.filter_map(|(right, reply)| is_denied(reply).then_some(right)).unzip();
+    missing.dedup();
+    costs.sort_unstable();
+    costs.dedup();
+    let message = format!("grant {}. Until then, {}", missing.join(" "), costs.join("; "));
+    (!missing.is_empty()).then(|| Finding::new("rights", Level::Risk, message))
+}
 
 /// What a primary says of itself.
 struct Primary {
@@ -99,7 +154,7 @@ fn persistence(Primary { address, info }: &Primary) -> Judgement {
     Some(if info.get("aof_enabled")? {
         (Level::Ok, format!("{address} keeps an append-only file"))
     } else {
-        let risk = "which can repeat a tick: set appendonly yes";
+        let risk = "which can repeat a tick if the nodes restart too: set appendonly yes";
         (Level::Advice, format!("{address} forgets recent runs when it restarts, {risk}"))
     })
 }
@@ -114,8 +169,7 @@ fn replication(Primary { address, info }: &Primary) -> Judgement {
         let risk = "so its jobs do not run while it is down: add one";
         (Level::Advice, format!("{address} has no replica, {risk}"))
     } else {
-        let hint = "`replica_acks` keeps a failover from losing a win";
-        (Level::Ok, format!("{address} has {replicas} replica(s); {hint}"))
+        (Level::Ok, format!("{address} has {replicas} replica(s)"))
     })
 }
 

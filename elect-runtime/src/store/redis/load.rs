@@ -28,7 +28,7 @@ impl Depth {
         let summary = (self != Self::Head).then(|| format_1.chain([SUCCESS, SUCCESS_NOTE_1]));
         let rings = (self == Self::History).then(|| RING.iter().chain(&*NOTES_1));
         let rings = rings.into_iter().flatten().map(String::as_str);
-        HEAD.into_iter().chain([VERSION]).chain(summary.into_iter().flatten()).chain(rings)
+        HEAD.into_iter().chain([VERSION, KEPT_UNTIL]).chain(summary.into_iter().flatten()).chain(rings)
     }
 }
 
@@ -41,7 +41,11 @@ impl KeyRequest for Load<'_> {
     }
 
     async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Snapshot, Setback> {
-        let replies = connection.send(&self.commands(is_asking)).await?;
+        // A list has no use for the server's state.
+        let sections = if self.depth == Depth::Summary { &[] } else { connection.vitals.wanted() };
+        let mut replies = connection.exchange(&self.commands(sections, is_asking)).await?;
+        let info: Vec<_> = replies.drain(..sections.len().min(replies.len())).collect();
+        let replies = connection.without_errors(replies)?;
         let mut replies = replies.into_iter().filter(|reply| *reply != Value::Okay);
         let mut next = || replies.next().unwrap_or(Value::Nil);
         let (seconds, micros): (u64, u64) = errors::parse(next())?;
@@ -52,18 +56,22 @@ impl KeyRequest for Load<'_> {
             let (before, values, after) = (next(), next(), next());
             (values, before == Value::Int(1) && after == Value::Int(1))
         };
-        Ok(snapshot(now, self.depth.names(), values, exists)?)
+        let server = connection.vitals.update(info, now);
+        Ok(Snapshot { server, ..snapshot(now, self.depth.names(), values, exists)? })
     }
 }
 
 impl Load<'_> {
-    fn commands(&self, is_asking: bool) -> Pipeline {
+    fn commands(&self, sections: &[&str], is_asking: bool) -> Pipeline {
         let mut read = Cmd::with_capacity(2 + HEAD.len(), self.name.len() + 128);
         read.arg("HMGET").arg(self.name);
         for name in self.depth.names() {
             read.arg(name);
         }
         let mut commands = Pipeline::with_capacity(2);
+        for section in sections {
+            commands.cmd("INFO").arg(section);
+        }
         commands.cmd("TIME");
         let mut add = |command| {
             if is_asking {
@@ -85,6 +93,8 @@ impl Load<'_> {
 
 /// A random field, as a counter would repeat after an expiry or a failover.
 pub(super) const VERSION: &str = "version";
+/// When the record counts as missing. A Redis expiry would let `volatile-*` evict it.
+const KEPT_UNTIL: &str = "kept_until";
 /// Nodes that write format 1 do not know that field, so their version is the values of these.
 pub(super) const VERSION_1: &[&str] = HEAD_1.split_at(12).0;
 
@@ -108,6 +118,10 @@ pub(super) fn snapshot(
         let text = text.map_err(|_| StoreError::damaged_record("a field is not UTF-8"))?;
         if name == VERSION {
             version = Some(text);
+        } else if name == KEPT_UNTIL {
+            if version.is_some() && text.parse().is_ok_and(|end: u64| end <= now) {
+                return Ok(Snapshot::missing(now));
+            }
         } else {
             fields.push((name, text));
         }

@@ -10,6 +10,7 @@ mod examine;
 mod link;
 mod list;
 mod load;
+mod names;
 mod router;
 mod sentinel;
 mod swap;
@@ -18,25 +19,31 @@ mod tests;
 #[cfg(feature = "tls")]
 mod tls;
 pub(crate) mod url;
+mod vitals;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures_util::future::try_join_all;
+use tokio::time::Instant;
 
+use self::acks::Confirm;
 use self::connection::KeyRequest;
 use self::dial::Dialer;
 use self::load::{Depth, Load};
 use self::router::Router;
-use super::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
+use self::vitals::{Moment, NotePromotion};
+use super::contract::{Page, Snapshot, Store, Swap, Swapped};
 use super::login::{Callback, Credentials, Password};
 use super::per_runtime::PerRuntime;
 use super::server::{BoxFuture, Capabilities, Finding, Server, StoreFuture};
 use crate::error::{Cause, Error, StoreError};
-use crate::format::fields::Fields;
-use crate::telemetry;
+use crate::record::time::Micros;
+use crate::{lock, telemetry};
 
+/// Without these no election works. `examine.rs` has the others.
 const RIGHTS: &str = "+eval +evalsha +time +exists +hmget +hset +pexpire +persist";
 const MAX_IN_FLIGHT: usize = 256;
 
@@ -64,6 +71,11 @@ const MAX_IN_FLIGHT: usize = 256;
 pub struct RedisStore {
     dialer: Arc<Dialer>,
     routers: Arc<PerRuntime<Router>>,
+    /// For `WAIT`, which blocks its connection.
+    waiting_routers: Arc<PerRuntime<Router>>,
+    promotions: Arc<Mutex<HashMap<u64, Option<Moment>>>>,
+    /// When each root of names is next scanned.
+    scans: Arc<Mutex<HashMap<String, Instant>>>,
 }
 
 // A panic leaves nothing half changed, but the compiler cannot see that through a callback.
@@ -123,7 +135,7 @@ impl RedisStore {
     }
 
     fn from_dialer(dialer: Dialer) -> Self {
-        Self { dialer: Arc::new(dialer), routers: Arc::new(PerRuntime::new()) }
+        Self { dialer: Arc::new(dialer), routers: Arc::new(PerRuntime::new()), waiting_routers: Arc::new(PerRuntime::new()), promotions: Arc::default(), scans: Arc::default() }
     }
 
     fn router(&self) -> Result<Arc<Router>, StoreError> {
@@ -140,16 +152,51 @@ impl RedisStore {
         })
     }
 
-    /// Checks the right to set an expiry, and writes nothing. Without that right, a trial election
-    /// would leave records that never go.
-    async fn try_expiry(&self, name: &str) -> Result<Swapped, StoreError> {
-        let (changes, expiry) = (&Fields::default(), Expiry::At(0));
-        self.send(&Swap { name, version: None, deadline: u64::MAX, changes, expiry, replicas: 0 })
-            .await
+    /// When this promotion was first noticed, by any node if the store can say, and else by this one.
+    async fn promoted(&self, name: &str, promotion: u64, now: Micros) -> Option<Micros> {
+        let known = lock(&self.promotions).get(&promotion).copied();
+        if let Some(known) = known {
+            return Some(known?.time(now));
+        }
+        let key = NotePromotion::key_for(names::root(name)?);
+        // In case no answer comes, as when the key is on a shard that is down.
+        let if_dropped = Defer(|| _ = lock(&self.promotions).entry(promotion).or_insert(Some(Moment::ago(0))));
+        let first = match self.send(&NotePromotion { key, promotion, now }).await {
+            // Each new process would hold its jobs, for as long as this server is the primary.
+            Err(error) if error.cause == Cause::Permission => None,
+            first => Some(first.unwrap_or(now).min(now)),
+        };
+        lock(&self.promotions).insert(promotion, first.map(|first| Moment::ago(now - first)));
+        drop(if_dropped);
+        first
+    }
+
+    /// The waits are random, so that the first node's scan spares the others theirs.
+    fn scan_now_and_then(&self, name: &str) {
+        let Some(root) = names::root(name) else { return };
+        let (now, mut scans) = (Instant::now(), lock(&self.scans));
+        let due = scans.get(root).copied();
+        if due.is_none_or(|due| due <= now) {
+            let wait = list::BETWEEN_SCANS.mul_f64(0.5 + fastrand::f64());
+            scans.insert(root.to_owned(), now + wait);
+            if let Some(router) = due.and_then(|_| self.router().ok()) {
+                let root = root.to_owned();
+                tokio::spawn(async move { list::scan_in_background(&router, &root).await });
+            }
+        }
     }
 
     fn locate(&self, error: &StoreError) -> StoreError {
         errors::at(self.label(), error)
+    }
+}
+
+/// Calls its function when it is dropped.
+struct Defer<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for Defer<F> {
+    fn drop(&mut self) {
+        self.0();
     }
 }
 
@@ -169,15 +216,22 @@ impl Store for RedisStore {
     }
 
     async fn load(&self, name: &str, history: bool) -> Result<Snapshot, StoreError> {
-        self.send(&Load { name, depth: if history { Depth::History } else { Depth::Head } }).await
+        let depth = if history { Depth::History } else { Depth::Head };
+        let mut found = self.send(&Load { name, depth }).await?;
+        if let Some(promotion) = found.server.promotion {
+            found.server.promoted = Box::pin(self.promoted(name, promotion, found.now)).await;
+        }
+        Ok(found)
     }
 
     async fn swap(&self, swap: &Swap<'_>) -> Result<Swapped, StoreError> {
+        self.scan_now_and_then(swap.name);
         self.send(swap).await
     }
 
     async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Page, StoreError> {
-        list::page(&*self.router()?, prefix, cursor).await.map_err(|error| self.locate(&error))
+        let page = list::page(&*self.router()?, prefix, cursor, list::SET_IS_TRUSTED).await;
+        page.map_err(|error| self.locate(&error))
     }
 
     async fn connect(&self, name: &str) -> Result<(), StoreError> {
@@ -198,7 +252,8 @@ impl Server for RedisStore {
         Box::pin(async move {
             let names = self.router()?.trial_names(prefix).await;
             let names = names.map_err(|error| self.locate(&error))?;
-            try_join_all(names.iter().map(|name| self.try_expiry(name))).await?;
+            // Without the right to delete, a trial election would leave records that never go.
+            try_join_all(names.iter().map(async |name| self.send(&swap::sweep(name)).await)).await?;
             Ok(names)
         })
     }
@@ -207,9 +262,20 @@ impl Server for RedisStore {
         Box::pin(examine::findings(self.router()))
     }
 
+    fn missing_rights<'a>(&'a self, namespace: &'a str) -> BoxFuture<'a, Option<Finding>> {
+        Box::pin(async move { examine::missing_rights(&*self.router().ok()?, namespace).await })
+    }
+
+    fn confirm<'a>(&'a self, name: &'a str, version: &'a str, replicas: usize) -> BoxFuture<'a, bool> {
+        Box::pin(async move {
+            let Ok(router) = self.waiting_routers.get(|| Router::new(&self.dialer)) else { return false };
+            router.send(&Confirm { name, version, replicas }).await.unwrap_or(false)
+        })
+    }
+
     fn remedy(&self, cause: Cause, namespace: &str) -> Option<String> {
         Some(match cause {
-            Cause::Permission => format!("grant ~{namespace}:* {RIGHTS}"),
+            Cause::Permission => format!("grant ~{namespace}:* {RIGHTS} {}", examine::further_rights()),
             Cause::Login => "check the URL's user and password".into(),
             Cause::ReadOnly => "point the URL at a primary that takes writes".into(),
             Cause::Full => "free memory or disk space, or raise maxmemory".into(),

@@ -1,4 +1,4 @@
-//! The conditional write, which is the only script.
+//! The conditional write.
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,8 +8,9 @@ use redis::{Cmd, Pipeline, Value};
 use super::connection::{Connection, KeyRequest};
 use super::errors::{self, Setback};
 use super::load::{self, Depth};
+use super::names;
 use crate::error::StoreError;
-use crate::format::fields::FORMAT;
+use crate::format::fields::{FORMAT, Fields};
 use crate::store::contract::{Expiry, Swap, Swapped};
 
 static SCRIPT: LazyLock<String> = LazyLock::new(|| {
@@ -19,6 +20,13 @@ static SCRIPT: LazyLock<String> = LazyLock::new(|| {
         .replace("HEAD_FIELDS", &list(&Depth::Head.names().collect::<Vec<_>>()))
 });
 static HASH: LazyLock<String> = LazyLock::new(|| redis::Script::new(&SCRIPT).get_hash().into());
+
+/// Deletes the record if it has expired, and otherwise changes nothing.
+pub(super) fn sweep(name: &str) -> Swap<'_> {
+    static NONE: LazyLock<Fields> = LazyLock::new(Fields::default);
+    let expiry = Expiry::At(0);
+    Swap { name, version: None, deadline: u64::MAX, changes: &NONE, expiry, replicas: 0 }
+}
 
 impl KeyRequest for Swap<'_> {
     type Answer = Swapped;
@@ -33,8 +41,9 @@ impl KeyRequest for Swap<'_> {
     async fn send(&self, connection: &Connection, is_asking: bool) -> Result<Swapped, Setback> {
         let version = format!("{:016x}", fastrand::u64(..));
         let mut by_hash = connection.has_script.load(Relaxed);
+        let set = names::root(self.name).filter(|_| connection.is_standalone).map(names::key);
         let (mut replies, confirmation) = loop {
-            let commands = self.commands(&version, by_hash, is_asking);
+            let commands = self.commands(&version, set.as_deref(), by_hash, is_asking);
             let answer = match self.replicas {
                 0 => connection.send(&commands).await.map(|replies| (replies, Ok(()))),
                 replicas => Box::pin(connection.send_replicated(commands, replicas)).await,
@@ -54,7 +63,7 @@ impl KeyRequest for Swap<'_> {
 }
 
 impl Swap<'_> {
-    fn commands(&self, version: &str, by_hash: bool, is_asking: bool) -> Pipeline {
+    fn commands(&self, version: &str, set: Option<&str>, by_hash: bool, is_asking: bool) -> Pipeline {
         let mut eval = Cmd::with_capacity(20, self.name.len() + 1200);
         if by_hash {
             eval.arg("EVALSHA").arg(HASH.as_str());
@@ -67,6 +76,7 @@ impl Swap<'_> {
             Expiry::Unchanged => eval.arg("unchanged"),
             Expiry::At(time) => eval.arg(time),
         };
+        eval.arg(set.unwrap_or_default());
         // The script makes a new record from the first field.
         let format = self.changes.get(FORMAT).map(|value| (FORMAT, value));
         let others = self.changes.iter().filter(|(name, _)| *name != FORMAT);

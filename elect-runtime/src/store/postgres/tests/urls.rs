@@ -60,8 +60,8 @@ fn urls_of_providers_and_of_other_clients_are_taken() {
 }
 
 #[test]
-fn only_a_search_path_that_seems_meant_to_place_the_table_is_warned_of() {
-    for (query, is_warned_of) in [
+fn only_a_search_path_that_seems_meant_to_place_the_table_is_refused() {
+    for (query, is_refused) in [
         ("search_path=a", true),
         ("search_path=a,public&table=jobs", true),
         ("options=-c%20search_path%3Da", true),
@@ -72,8 +72,8 @@ fn only_a_search_path_that_seems_meant_to_place_the_table_is_warned_of() {
         ("search_path=a&table=a.jobs", false),
         ("options=endpoint%3Dx", false),
     ] {
-        let settings = parse(&format!("postgres://db/app?{query}"));
-        assert_eq!(settings.warning().is_some(), is_warned_of, "{query}");
+        let refusal = PostgresSettings::parse(&format!("postgres://db/app?{query}")).err();
+        assert_eq!(refusal.map(|it| it.contains("add schema=a ")), is_refused.then_some(true), "{query}");
     }
 }
 
