@@ -64,6 +64,18 @@ fn the_minimal_acl_line_is_enough() {
 }
 
 #[test]
+fn with_a_replica_the_documented_rights_and_the_older_ones_all_elect() {
+    let documented = elect_harness::documented_rights();
+    for rights in [documented, MINIMAL_ACL, &format!("{MINIMAL_ACL} +info")] {
+        let server = with_acl(rights);
+        let _replica = server.start_replica();
+        assert_elects_at(server.url());
+        let refusals: Vec<redis::Value> = server.query(&["ACL", "LOG"]);
+        assert_eq!(refusals.is_empty(), rights == documented, "{refusals:?}");
+    }
+}
+
+#[test]
 fn the_minimal_acl_line_with_select_is_enough_for_a_database() {
     let server = with_acl(&format!("{MINIMAL_ACL} +select"));
     assert_elects_at(server.url() + "/3");

@@ -7,6 +7,7 @@ mod cluster;
 mod connections;
 mod deployments;
 mod every_second;
+mod eviction;
 mod logins;
 mod lost_replies;
 mod mismatches;

@@ -52,9 +52,10 @@ fn under_lua_5_4_a_takeover_job_runs_once() {
 async fn check_fails_on_a_server_where_a_job_could_win_but_not_release() {
     let sound = LuaServer::start("");
     elector(&sound.url()).check().await.unwrap();
-    // Only a swap of an existing record calls this function.
+    // Only a swap of an existing record sends this command.
     let flawed = LuaServer::start(
-        "redis.call = function(command) return assert(command == 'TIME', 'no luck') and redis.pcall(command) end",
+        "local send = redis.pcall
+         redis.pcall = function(command, ...) assert(command ~= 'PERSIST', 'no luck') return send(command, ...) end",
     );
     let error = elector(&flawed.url()).check().await.unwrap_err();
     assert!(error.to_string().contains("no luck"), "{error}");

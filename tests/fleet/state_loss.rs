@@ -61,11 +61,39 @@ fn a_flush_or_an_empty_restart_between_ticks_misses_none() {
 }
 
 #[test]
-fn a_first_call_on_a_fresh_server_is_not_delayed() {
+fn a_first_call_on_a_fresh_server_with_an_append_only_file_is_not_delayed() {
     let (_server, fleet) = start();
     let [a] = fleet.nodes();
     // A hold would last for `ttl`.
     assert_eq!(a.call(Job::new(HOUR)), Answer::Ran);
+}
+
+#[test]
+fn after_a_restart_with_no_append_only_file_a_newcomer_waits_out_the_hold_and_says_why() {
+    let mut server = Server::start_with(Setup::new().no_append_only_file());
+    let fleet = fleet_at(server.url());
+    let [a, newcomer] = fleet.nodes();
+    let job = Job::new(secs(5));
+    let run = a.hold(job);
+    // So that the run cannot put its lease back before the newcomer has asked.
+    a.freeze();
+    server.restart();
+    let call = newcomer.begin(job);
+    wait_until("the newcomer has written", || server.query(&["EXISTS", RECORD]));
+    a.thaw();
+    assert_eq!(call.answer(), Answer::Running('a'));
+    assert_eq!(run.finish(), Answer::Ran);
+    fleet.assert_ran_in_turn("a");
+    assert!(fleet.stderr().contains("just started with no append-only file"));
+
+    // The hold counts from the server's start, and not from a node's first call.
+    thread::sleep(job.ttl + secs(1));
+    let [late] = fleet.nodes();
+    assert_eq!(late.call(job.with(Function::Numbered(1))), Answer::Ran);
+    assert!(
+        !server.record(&server.records().into_iter().find(|it| it != RECORD).unwrap())["state"]
+            .contains("hold")
+    );
 }
 
 #[test]
@@ -113,7 +141,8 @@ fn hold_missing_records_keeps_a_newcomer_from_overlapping_after_a_flush() {
 
 #[test]
 fn a_restart_from_an_old_snapshot_causes_no_overlap_and_repeats_no_fence() {
-    let (mut server, fleet) = start();
+    let mut server = Server::start_with(Setup::new().no_append_only_file());
+    let fleet = fleet_at(server.url());
     let [a, b] = fleet.nodes();
     let job = Job::new(secs(3));
     assert_eq!(a.call(job), Answer::Ran);

@@ -15,7 +15,7 @@ pub const HOUR: Duration = secs(3600);
 /// The record of the node's literal key.
 pub const RECORD: &str = "elect:job";
 
-/// The ACL rules that the docs give.
+/// The ACL rules of the release `ec3d2b2`, which are the least that elections need.
 pub const MINIMAL_ACL: &str =
     "~elect:* +eval +evalsha +time +exists +hmget +hset +pexpire +persist";
 

@@ -79,7 +79,7 @@ fn allkeys_lru_is_reported_by_name_and_is_no_failure() {
 
 #[test]
 fn no_persistence_and_no_replica_are_warnings() {
-    let server = Server::start();
+    let server = Server::start_with(Setup::new().no_append_only_file());
     assert_finds(&server.url(), "warning", "persistence", &["appendonly yes"]);
     assert_finds(&server.url(), "warning", "replication", &["no replica"]);
 }
@@ -88,6 +88,21 @@ fn no_persistence_and_no_replica_are_warnings() {
 fn the_minimal_acl_passes_though_it_hides_the_settings() {
     let server = server_with_rights(MINIMAL_ACL);
     assert_finds(&server.url(), "unknown", "eviction", &["+info"]);
+}
+
+#[test]
+fn check_names_the_rights_that_an_older_login_lacks_and_the_documented_ones_lack_none() {
+    let server = server_with_rights(MINIMAL_ACL);
+    let further = "+info +wait +scan +zadd +zrem +zscore +zscan +zrangebyscore +hdel +pttl";
+    assert_finds(&server.url(), "warning", "rights", &[&format!("grant {further}."), "evict"]);
+
+    let server = server_with_rights(elect_harness::documented_rights());
+    assert_eq!(findings(&elect(&server.url(), &["check"]).succeeded(), "rights"), []);
+    server.run(&["ACL", "SETUSER", "jobs", "resetkeys", "~elect:eu:*"]);
+    let rights = || elect(&server.url(), &["check", "--namespace", "elect:eu"]).succeeded();
+    assert!(findings(&rights(), "rights")[0].1.starts_with("grant ~elect:all?*."));
+    server.run(&["ACL", "SETUSER", "jobs", "~elect:all?*"]);
+    assert_eq!(findings(&rights(), "rights"), []);
 }
 
 #[test]

@@ -55,7 +55,7 @@ async fn a_mistyped_key_is_an_error_and_makes_no_record() {
             .assert_failed_with("no job has the key `reprot`");
         elect(&server.url(), &[command, "re port"]).assert_failed_with("white space");
     }
-    assert_eq!(server.query::<u32>(&["DBSIZE"]), 1);
+    assert_eq!(server.records().len(), 1);
 }
 
 #[test]

@@ -66,7 +66,7 @@ async fn history_keeps_the_last_20_runs_and_the_record_stops_growing() {
     let kept: Vec<_> = status.runs().iter().map(RunRecord::fence).collect();
     assert_eq!(kept, fences[..20]);
     assert_eq!(sizes[49], sizes[20]);
-    assert_eq!(server.query::<u32>(&["DBSIZE"]), 1);
+    assert_eq!(server.records().len(), 1);
 }
 
 #[tokio::test]

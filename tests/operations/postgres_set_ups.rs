@@ -103,23 +103,20 @@ async fn row_security_with_no_policy_is_an_error_and_with_one_is_none() {
 }
 
 #[tokio::test]
-async fn fleets_that_differ_in_search_path_share_the_table_and_are_warned() {
+async fn a_search_path_with_no_schema_is_refused_and_the_advice_keeps_fleets_apart() {
     let server = Postgres::start();
-    server.sql("CREATE SCHEMA a AUTHORIZATION jobs; CREATE SCHEMA b AUTHORIZATION jobs");
-    let url = |query| format!("{}?{query}", server.url());
-    let urls = [url("search_path=a"), url("options=-csearch_path%3Db")];
+    server.sql("CREATE SCHEMA staging AUTHORIZATION jobs");
     let hourly = job("report").once_per(HOUR);
-    assert!(runs(&node(&urls[0], "a"), &hourly).await.unwrap());
-    assert!(!runs(&node(&urls[1], "b"), &hourly).await.unwrap());
-    for url in &urls {
-        assert!(elect(url, &["list"]).succeeded().stderr.contains("its own `schema`"));
-        let check = elect(url, &["check"]).succeeded();
-        assert!(check.lines_with("its own `schema`")[0].starts_with("warning"), "{check:?}");
+    for query in ["search_path=staging", "options=-csearch_path%3Dstaging"] {
+        let refusal = elect(&format!("{}?{query}", server.url()), &["list"]);
+        assert!(
+            refusal.code != Some(0) && refusal.stderr.contains("add schema=staging "),
+            "{refusal:?}"
+        );
     }
-
-    let apart = url("search_path=b&schema=b");
-    assert!(runs(&node(&apart, "b"), &hourly).await.unwrap());
-    assert!(!format!("{:?}", elect(&apart, &["check"]).succeeded()).contains("search_path"));
+    let staging = format!("{}?search_path=staging&schema=staging", server.url());
+    assert!(runs(&node(&staging, "a"), &hourly).await.unwrap());
+    assert!(runs(&node(&server.url(), "b"), &hourly).await.unwrap());
 }
 
 #[tokio::test]

@@ -49,8 +49,11 @@ fn no_rival_starts_before_the_holder_lets_go() {
     }
     let shown = elect_json(&server.url(), &["show", "job"]);
     assert_eq!(shown["state"], "releasing");
-    let expiry: i64 = server.query(&["PTTL", "elect:job"]);
-    assert_eq!(expiry, -1, "a literal key must still never expire");
+    assert_eq!(
+        server.record("elect:job").get("kept_until"),
+        None,
+        "a literal key must still never expire"
+    );
 }
 
 #[tokio::test]

@@ -138,9 +138,9 @@ async fn a_job_that_a_verb_cannot_reach_is_an_error_and_does_not_stop_the_others
 async fn redis_keeps_a_paused_record_of_a_run_time_key_for_ever() {
     let server = Server::start();
     succeed(&node(&server.url(), "a"), &job("sync:acme")).await;
-    let expiry = || server.query::<i64>(&["PTTL", "elect:sync:acme"]);
+    let expiry = || server.record("elect:sync:acme")["kept_until"].clone();
     elect(&server.url(), &["trigger", "sync:acme"]).succeeded();
-    assert!(expiry() > 0);
+    assert!(expiry().parse::<u64>().is_ok());
     elect(&server.url(), &["pause", "sync:acme"]).succeeded();
-    assert_eq!(expiry(), -1);
+    assert_eq!(expiry(), "");
 }

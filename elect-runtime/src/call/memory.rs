@@ -151,7 +151,10 @@ impl NodeMemory {
     /// True once for each job, or once a minute for what an operator can mend with no deploy.
     pub fn may_warn(&mut self, label: &str, warning: Warning) -> bool {
         let now = Instant::now();
-        let is_repeated = matches!(warning, Warning::Clock | Warning::Conflict | Warning::NewServer | Warning::Replicas);
+        let is_repeated = matches!(
+            warning,
+            Warning::Clock | Warning::Conflict | Warning::NewServer | Warning::Replicas
+        );
         let last = self.warned.get((label, warning));
         let may =
             last.flatten().is_none_or(|last| is_repeated && now - last >= Duration::from_secs(60));

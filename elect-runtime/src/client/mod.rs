@@ -142,8 +142,17 @@ impl Client {
                 Swapped::Written { now, version } => {
                     let (version, expiry, arrived) = (Some(version), Some(expiry), Instant::now());
                     let (decided, server) = (reading.asked, reading.server);
-                    let written =
-                        Reading { record, stored, version, now, asked, arrived, decided, expiry, server };
+                    let written = Reading {
+                        record,
+                        stored,
+                        version,
+                        now,
+                        asked,
+                        arrived,
+                        decided,
+                        expiry,
+                        server,
+                    };
                     return Ok((value, written));
                 }
                 Swapped::Conflict(found) => {
@@ -165,7 +174,10 @@ impl Client {
             reading = if request.history || format::is_format_1(&found.fields) {
                 self.load(request).await?
             } else {
-                Reading { server: reading.server, ..Reading::new(request.name, found, false, asked)? }
+                Reading {
+                    server: reading.server,
+                    ..Reading::new(request.name, found, false, asked)?
+                }
             };
         }
     }

@@ -125,7 +125,17 @@ impl Reading {
             })?,
         };
         let (record, arrived) = (Box::new(record), Instant::now());
-        Ok(Self { record, stored, version, now, asked, arrived, decided: asked, expiry: None, server: Box::new(server) })
+        Ok(Self {
+            record,
+            stored,
+            version,
+            now,
+            asked,
+            arrived,
+            decided: asked,
+            expiry: None,
+            server: Box::new(server),
+        })
     }
 
     /// The earliest that the store's clock can read at `moment`.

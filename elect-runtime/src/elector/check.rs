@@ -84,7 +84,8 @@ impl Elector {
     pub(crate) async fn examine(&self) -> Vec<Finding> {
         let Client { store, replica_acks, .. } = &*self.0.client;
         let Some(server) = store.server() else { return Vec::new() };
-        let mut findings = within(PATIENCE, server.examine(*replica_acks)).await.unwrap_or_default();
+        let mut findings =
+            within(PATIENCE, server.examine(*replica_acks)).await.unwrap_or_default();
         findings.extend(within(PATIENCE, server.missing_rights(self.namespace())).await.flatten());
         findings
     }

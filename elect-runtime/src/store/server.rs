@@ -74,7 +74,12 @@ pub(crate) trait Server: Send + Sync {
     }
 
     /// Waits briefly for this many replicas to have this version of a record, and says whether they do.
-    fn confirm<'a>(&'a self, _name: &'a str, _version: &'a str, _replicas: usize) -> BoxFuture<'a, bool> {
+    fn confirm<'a>(
+        &'a self,
+        _name: &'a str,
+        _version: &'a str,
+        _replicas: usize,
+    ) -> BoxFuture<'a, bool> {
         Box::pin(async { false })
     }
 

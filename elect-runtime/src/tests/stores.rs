@@ -71,7 +71,11 @@ mod redis {
     fn standalone() {
         let server = Server::start();
         conforms(&server.url());
-        assert_eq!(server.query::<Vec<String>>(&["KEYS", "*"]), [""; 0]);
+        assert_eq!(server.records(), [""; 0]);
+        assert_eq!(
+            server.query::<Vec<String>>(&["ZRANGE", "elect:all names", "0", "-1"]),
+            ["scanned"]
+        );
     }
 
     #[test]

@@ -40,5 +40,5 @@ pub use relay::{Relay, Upstream};
 pub use request::Request;
 pub use sentinels::Sentinels;
 pub use server::Server;
-pub use setup::Setup;
+pub use setup::{Setup, documented_rights};
 pub use wait::{PATIENCE, wait_for, wait_until};

@@ -10,8 +10,10 @@ use tempfile::TempDir;
 
 use crate::{PATIENCE, Port, Process, Relay, Request, Setup, Upstream, wait_until};
 
-/// With these a replica syncs at once, and nothing else is saved.
-const DATA_DEFAULTS: [&str; 3] = ["save \"\"", "repl-diskless-sync no", "appendfsync no"];
+/// With these a replica syncs at once, and no snapshot is saved. With no append-only file, each test
+/// would first wait out the hold of a new server.
+const DATA_DEFAULTS: [&str; 4] =
+    ["save \"\"", "appendonly yes", "repl-diskless-sync no", "appendfsync no"];
 
 /// One real server, on a loopback port and a Unix socket.
 #[derive(Debug)]
@@ -152,6 +154,12 @@ impl Server {
         self.query(&["HGETALL", name])
     }
 
+    /// Every key but elect's sorted set of names.
+    pub fn records(&self) -> Vec<String> {
+        let keys: Vec<String> = self.query(&["KEYS", "*"]);
+        keys.into_iter().filter(|key| !key.ends_with(":all names")).collect()
+    }
+
     /// One section of `INFO`.
     pub fn info(&self, section: &str) -> String {
         self.query(&["INFO", section])
@@ -163,9 +171,14 @@ impl Server {
     }
 
     /// Kills the server if it runs, and starts it on the same port: empty, unless it is
-    /// [`Setup::persistent`] or has been told to `SAVE`.
+    /// [`Setup::persistent`] or has no append-only file and has been told to `SAVE`.
     pub fn restart(&mut self) {
         self.stop();
+        if !self.setup.is_persistent {
+            // A folder since Redis 7, and one file before.
+            _ = fs::remove_dir_all(self.path("appendonlydir"));
+            _ = fs::remove_file(self.path("appendonly.aof"));
+        }
         let mut process = Process::spawn(
             Command::new(program())
                 .arg(self.path("config"))

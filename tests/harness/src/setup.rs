@@ -14,10 +14,11 @@ pub struct Setup {
     pub(crate) sentinel_password: Option<String>,
     certificates: Option<Certificates>,
     client_certificates: bool,
+    pub(crate) is_persistent: bool,
 }
 
 impl Setup {
-    /// No password, no TLS and no persistence.
+    /// No password, no TLS and an append-only file that a restart deletes.
     pub fn new() -> Self {
         Self::default()
     }
@@ -30,7 +31,12 @@ impl Setup {
 
     /// Keeps the data across restarts.
     pub fn persistent(self) -> Self {
-        self.config("appendonly yes")
+        Self { is_persistent: true, ..self }
+    }
+
+    /// As Redis is by default. Such a server holds each job for its `ttl` after a start.
+    pub fn no_append_only_file(self) -> Self {
+        self.config("appendonly no")
     }
 
     /// Gives the default user a password.
@@ -130,6 +136,12 @@ impl Setup {
             None => Some(("", self.password.as_ref()?)),
         }
     }
+}
+
+/// The rules of the ACL line in the manual.
+pub fn documented_rights() -> &'static str {
+    let mut lines = include_str!("../../../docs/deployment.md").lines();
+    lines.find_map(|line| line.strip_prefix("ACL SETUSER jobs on >password ")).expect("an ACL line")
 }
 
 fn query(options: &[(&str, impl AsRef<str>)]) -> String {

@@ -145,5 +145,5 @@ fn once_runs_until_it_has_succeeded_and_orders_apply_to_a_command() {
     elect(url, &["trigger", "job"]).succeeded();
     assert_eq!(migrate("echo again").succeeded().stdout, "again\n");
     assert_eq!(elect_json(url, &["list"])[0]["key"], "job");
-    assert_eq!(server.query::<i64>(&["PTTL", "elect:job"]), -1);
+    assert_eq!(server.record("elect:job").get("kept_until"), None);
 }

@@ -29,9 +29,8 @@ use self::settings::PostgresSettings;
 use self::table::{RowKey, text};
 use super::contract::{Page, Snapshot, Store, Swap, Swapped};
 use super::login::{Callback, Credentials, Password};
-use super::server::{BoxFuture, Capabilities, Finding, Level, Server, StoreFuture};
+use super::server::{BoxFuture, Capabilities, Finding, Server, StoreFuture};
 use crate::error::{Cause, Error, StoreError};
-use crate::telemetry;
 
 /// A command's name, and its letter in `pg_policy`.
 type PolicyCommand = (&'static str, &'static str);
@@ -231,12 +230,7 @@ impl Server for PostgresStore {
     }
 
     fn examine(&self, replicas: usize) -> BoxFuture<'_, Vec<Finding>> {
-        Box::pin(async move {
-            let mut findings = examine::findings(&self.0, replicas).await;
-            let warning = self.0.settings.warning();
-            findings.extend(warning.map(|warning| Finding::new("table", Level::Risk, warning)));
-            findings
-        })
+        Box::pin(examine::findings(&self.0, replicas))
     }
 
     fn remedy(&self, cause: Cause, _namespace: &str) -> Option<String> {

@@ -137,7 +137,8 @@ fn check_search_path(url: &mut Parameters) -> Result<(), String> {
     let in_options = options.rsplit_once("search_path=").map(|(_, path)| path.to_owned());
     let Some(path) = url.take("search_path").or(in_options) else { return Ok(()) };
     let first_schema = path.split([',', ' ']).next().unwrap_or_default().trim_matches(['"', '\'']);
-    if first_schema == "public" || !url.peek("schema").is_empty() || url.peek("table").contains('.') {
+    if first_schema == "public" || !url.peek("schema").is_empty() || url.peek("table").contains('.')
+    {
         return Ok(());
     }
     // Other text is not repeated, as a mistyped URL may have put a password there.

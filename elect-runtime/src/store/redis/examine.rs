@@ -22,7 +22,8 @@ const OTHER_SERVERS: [(&str, &str); 4] = [
     ("garnet_version", "Garnet"),
 ];
 
-const NO_SET: &str = "records have a Redis expiry, so `volatile-*` can evict them, and lists scan the database";
+const NO_SET: &str =
+    "records have a Redis expiry, so `volatile-*` can evict them, and lists scan the database";
 const NO_HOLD: &str = "a restart or a failover can overlap two runs";
 
 /// Each further right: a use of it that changes nothing, with `KEY` for an unused key, and the cost of

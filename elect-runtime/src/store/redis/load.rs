@@ -28,7 +28,10 @@ impl Depth {
         let summary = (self != Self::Head).then(|| format_1.chain([SUCCESS, SUCCESS_NOTE_1]));
         let rings = (self == Self::History).then(|| RING.iter().chain(&*NOTES_1));
         let rings = rings.into_iter().flatten().map(String::as_str);
-        HEAD.into_iter().chain([VERSION, KEPT_UNTIL]).chain(summary.into_iter().flatten()).chain(rings)
+        HEAD.into_iter()
+            .chain([VERSION, KEPT_UNTIL])
+            .chain(summary.into_iter().flatten())
+            .chain(rings)
     }
 }
 

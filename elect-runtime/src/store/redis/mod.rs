@@ -135,7 +135,13 @@ impl RedisStore {
     }
 
     fn from_dialer(dialer: Dialer) -> Self {
-        Self { dialer: Arc::new(dialer), routers: Arc::new(PerRuntime::new()), waiting_routers: Arc::new(PerRuntime::new()), promotions: Arc::default(), scans: Arc::default() }
+        Self {
+            dialer: Arc::new(dialer),
+            routers: Arc::new(PerRuntime::new()),
+            waiting_routers: Arc::new(PerRuntime::new()),
+            promotions: Arc::default(),
+            scans: Arc::default(),
+        }
     }
 
     fn router(&self) -> Result<Arc<Router>, StoreError> {
@@ -160,7 +166,8 @@ impl RedisStore {
         }
         let key = NotePromotion::key_for(names::root(name)?);
         // In case no answer comes, as when the key is on a shard that is down.
-        let if_dropped = Defer(|| _ = lock(&self.promotions).entry(promotion).or_insert(Some(Moment::ago(0))));
+        let if_dropped =
+            Defer(|| _ = lock(&self.promotions).entry(promotion).or_insert(Some(Moment::ago(0))));
         let first = match self.send(&NotePromotion { key, promotion, now }).await {
             // Each new process would hold its jobs, for as long as this server is the primary.
             Err(error) if error.cause == Cause::Permission => None,
@@ -253,7 +260,8 @@ impl Server for RedisStore {
             let names = self.router()?.trial_names(prefix).await;
             let names = names.map_err(|error| self.locate(&error))?;
             // Without the right to delete, a trial election would leave records that never go.
-            try_join_all(names.iter().map(async |name| self.send(&swap::sweep(name)).await)).await?;
+            try_join_all(names.iter().map(async |name| self.send(&swap::sweep(name)).await))
+                .await?;
             Ok(names)
         })
     }
@@ -266,16 +274,25 @@ impl Server for RedisStore {
         Box::pin(async move { examine::missing_rights(&*self.router().ok()?, namespace).await })
     }
 
-    fn confirm<'a>(&'a self, name: &'a str, version: &'a str, replicas: usize) -> BoxFuture<'a, bool> {
+    fn confirm<'a>(
+        &'a self,
+        name: &'a str,
+        version: &'a str,
+        replicas: usize,
+    ) -> BoxFuture<'a, bool> {
         Box::pin(async move {
-            let Ok(router) = self.waiting_routers.get(|| Router::new(&self.dialer)) else { return false };
+            let Ok(router) = self.waiting_routers.get(|| Router::new(&self.dialer)) else {
+                return false;
+            };
             router.send(&Confirm { name, version, replicas }).await.unwrap_or(false)
         })
     }
 
     fn remedy(&self, cause: Cause, namespace: &str) -> Option<String> {
         Some(match cause {
-            Cause::Permission => format!("grant ~{namespace}:* {RIGHTS} {}", examine::further_rights()),
+            Cause::Permission => {
+                format!("grant ~{namespace}:* {RIGHTS} {}", examine::further_rights())
+            }
             Cause::Login => "check the URL's user and password".into(),
             Cause::ReadOnly => "point the URL at a primary that takes writes".into(),
             Cause::Full => "free memory or disk space, or raise maxmemory".into(),

@@ -63,7 +63,13 @@ impl KeyRequest for Swap<'_> {
 }
 
 impl Swap<'_> {
-    fn commands(&self, version: &str, set: Option<&str>, by_hash: bool, is_asking: bool) -> Pipeline {
+    fn commands(
+        &self,
+        version: &str,
+        set: Option<&str>,
+        by_hash: bool,
+        is_asking: bool,
+    ) -> Pipeline {
         let mut eval = Cmd::with_capacity(20, self.name.len() + 1200);
         if by_hash {
             eval.arg("EVALSHA").arg(HASH.as_str());

@@ -85,6 +85,7 @@ impl Claim {
             start: Start { earliest: self.sent.unwrap_or(now) - self.age, latest: now - self.age },
             ballot: self.vote.map_or(0, |(_, ballot)| ballot),
             hold_if_missing: self.hold_if_missing,
+            server_since: None,
             watching: Some(self.watching).filter(|fence| *fence > 0),
             own_runs: OwnRuns::default(),
             key: "job",

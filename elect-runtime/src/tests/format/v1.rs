@@ -103,6 +103,26 @@ async fn nothing_is_written_while_an_older_node_has_the_lease() {
 }
 
 #[tokio::test]
+async fn conversion_neither_loses_nor_shortens_a_redis_expiry() {
+    for (by_order, may_read_it) in [(true, true), (false, true), (true, false)] {
+        let rights = if may_read_it { "~* +@all" } else { "~* +@all -pttl" };
+        let server = Server::start_with(Setup::new().user("jobs", "secret", rights));
+        store(&server, "elect:job");
+        server.run(&["EXPIREAT", "elect:job", "4000000000"]);
+        let elector = Elector::builder().url(server.url()).build().unwrap();
+        if by_order {
+            elector.convert("job").await.unwrap();
+        } else {
+            elector.run(&Job::new(String::from("job")), async {}).await.unwrap();
+        }
+        let fields = stored(&server);
+        let kept_until = fields.get("kept_until").map(|it| it.parse::<u64>().unwrap() / 1_000_000);
+        assert_eq!((&*fields["v"], kept_until), ("2", may_read_it.then_some(4_000_000_000)));
+        assert_eq!(server.query::<i64>(&["TTL", "elect:job"]) > 0, !may_read_it);
+    }
+}
+
+#[tokio::test]
 async fn an_order_converts_a_record_only_by_force() {
     let server = Server::start();
     store(&server, "elect:job");

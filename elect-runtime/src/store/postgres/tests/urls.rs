@@ -73,7 +73,11 @@ fn only_a_search_path_that_seems_meant_to_place_the_table_is_refused() {
         ("options=endpoint%3Dx", false),
     ] {
         let refusal = PostgresSettings::parse(&format!("postgres://db/app?{query}")).err();
-        assert_eq!(refusal.map(|it| it.contains("add schema=a ")), is_refused.then_some(true), "{query}");
+        assert_eq!(
+            refusal.map(|it| it.contains("add schema=a ")),
+            is_refused.then_some(true),
+            "{query}"
+        );
     }
 }
 
