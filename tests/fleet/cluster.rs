@@ -94,7 +94,9 @@ fn replica_acks_counts_the_replicas_of_the_jobs_own_shard() {
 /// the other servers go on, and that a new node can run more. Returns how many were on the frozen one.
 fn others_go_on_beside_frozen(cluster: &mut Cluster, frozen: usize) -> usize {
     let fleet = fleet_at(cluster.url());
-    let [a, newcomer] = fleet.nodes();
+    // By default, a win would wait for a frozen replica.
+    let [a, newcomer] =
+        [(); 2].map(|()| fleet.node_with(Launch { replica_acks: Some(0), ..Launch::default() }));
     let job = |number| Job::new(TTL).with(Function::Numbered(number));
     let address = cluster.servers()[frozen].address();
     let (doomed, healthy): (Vec<_>, Vec<_>) = (0..42)

@@ -1,6 +1,6 @@
 //! A failover to a replica that lags, by default and with `replica_acks`.
 
-use elect_harness::fleet::{Answer, Fleet, Function, Job, Launch, Node};
+use elect_harness::fleet::{Answer, Fleet, Function, Job, Launch, Node, Ticks};
 use elect_harness::{Relay, Server, wait_until};
 use elect_runtime::Elector;
 use futures_util::future::join_all;
@@ -41,6 +41,25 @@ fn a_win_waits_for_a_stalled_replica_so_its_takeover_overlaps_nothing() {
     assert_eq!(b.call(Job::new(TTL)), Answer::Ran);
     waiting.answer().assert_store_error("Redis");
     pair.fleet.assert_ran_in_turn("b");
+}
+
+#[test]
+fn a_tick_whose_waiting_win_a_failover_loses_still_runs() {
+    let pair = Pair::start();
+    let address = Relay::to(&pair.primary);
+    let a = pair.fleet.node_at(address.url());
+    let tick = std::time::SystemTime::now() + secs(2);
+    let job = Job::new(secs(5)).with(Function::Cron { ticks: Ticks::daily_at(tick), attempts: 1 });
+    let waiting = a.begin(job);
+    wait_until("the replica has the schedule", || pair.replica.query(&["EXISTS", RECORD]));
+    pair.replication.black_hole();
+    wait_until("it says why it waits", || pair.fleet.stderr().contains("waits until the replicas"));
+    pair.replica.promote();
+    address.redirect(&pair.replica);
+    address.cut();
+    address.heal();
+    assert_eq!((waiting.answer(), waiting.started().attempt), (Answer::Ran, 1));
+    pair.fleet.assert_ran_in_turn("a");
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn an_old_primary_that_still_takes_writes_grants_nothing() {
     let mut sentinels = Sentinels::start();
     let fleet = fleet_at(sentinels.url());
     let [a, b] = fleet.nodes();
-    let job = Job::new(HOUR);
+    let job = Job::new(secs(4));
     assert_eq!(a.call(job.with(Function::Numbered(0))), Answer::Ran);
 
     sentinels.fail_over();

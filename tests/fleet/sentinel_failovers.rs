@@ -22,12 +22,21 @@ async fn call_from_both(
     join(tally.call(a, job.clone(), at, work), tally.call(b, job, at + secs(1), work)).await;
 }
 
+/// A node that neither waits for replicas nor holds jobs, so that only asking the Sentinels protects it.
+fn unguarded(url: &str) -> Elector {
+    Elector::builder().url(url).replica_acks(0).build().unwrap()
+}
+
 #[tokio::test]
 async fn a_planned_failover_repeats_no_run_whether_short_or_long() {
-    let mut sentinels = Sentinels::start();
-    let (tally, nodes) = (Tally::default(), [(); 2].map(|()| elector(&sentinels.url())));
+    join(planned_failover(unguarded, HOUR), planned_failover(elector, secs(10))).await;
+}
+
+async fn planned_failover(node: fn(&str) -> Elector, ttl: Duration) {
+    let mut sentinels = spawn_blocking(Sentinels::start).await.unwrap();
+    let (tally, nodes) = (Tally::default(), [(); 2].map(|()| node(&sentinels.url())));
     let calls = (0..60).map(|number| {
-        let job = Job::new(format!("job:{number}")).ttl(HOUR).retry_for(secs(30));
+        let job = Job::new(format!("job:{number}")).ttl(ttl).retry_for(secs(30));
         call_from_both(&tally, &nodes, job, millis(30) * number, secs(2) * (number % 2))
     });
     let failover = spawn_blocking(move || {
@@ -44,7 +53,7 @@ async fn a_planned_failover_repeats_no_run_whether_short_or_long() {
 async fn repeated_failovers_repeat_no_plain_cron_or_takeover_run() {
     const FAILOVERS: usize = 6;
     let mut sentinels = Sentinels::start();
-    let (tally, nodes) = (Tally::default(), [(); 2].map(|()| elector(&sentinels.url())));
+    let (tally, nodes) = (Tally::default(), [(); 2].map(|()| unguarded(&sentinels.url())));
     let patient = |job: Job| job.ttl(secs(20)).retry_for(secs(20));
     let is_over = AtomicBool::new(false);
 

@@ -76,13 +76,14 @@ async fn a_wrapped_postgres_waits_for_its_standby() {
 #[tokio::test]
 async fn check_reads_the_settings_of_a_wrapped_server() {
     let server = Server::start();
-    let store = Counted(RedisStore::new(&server.url()).unwrap(), Arc::default());
+    let relay = elect_harness::Relay::to(&server);
+    let store = Counted(RedisStore::new(&relay.url()).unwrap(), Arc::default());
     let node = Elector::builder().store(store).build().unwrap();
     node.run(&Job::new("a").ttl(HOUR), async {}).await.unwrap();
-    server.run(&["CONFIG", "RESETSTAT"]);
+    let before = relay.requests().len();
     node.check().await.unwrap();
-    // A command is counted only after it has run, so this one is not.
-    assert!(server.info("commandstats").contains("cmdstat_info:calls=1,"));
+    // A load asks for one section at a time.
+    assert_eq!(relay.requests()[before..].iter().filter(|it| it.words == ["INFO"]).count(), 1);
 }
 
 #[test]

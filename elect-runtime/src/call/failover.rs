@@ -13,10 +13,10 @@ use crate::rules::{new_server, ttl};
 /// A wait for replicas is logged once it has lasted this long.
 const SLOW: Duration = Duration::from_secs(2);
 
-/// When the server last may have lost a lease. With `replica_acks`, a promoted replica has them all.
+/// When the server last may have lost a lease. A given `replica_acks` takes charge of failovers.
 pub(super) fn server_since(engine: &Engine, reading: &Reading) -> Option<Micros> {
-    let renewals_wait = engine.settings.replica_acks > Some(0);
-    reading.server.started.max(reading.server.promoted.filter(|_| !renewals_wait))
+    let promoted = reading.server.promoted.filter(|_| engine.settings.replica_acks.is_none());
+    reading.server.started.max(promoted)
 }
 
 pub(super) fn explain_hold(engine: &Engine, call: &Call, reading: &Reading) {

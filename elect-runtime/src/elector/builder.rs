@@ -145,8 +145,8 @@ impl Builder {
     /// Counts a win or a renewal only once this many replicas have it, so that a failover cannot
     /// lose a lease. With fewer replicas in reach, no job runs.
     ///
-    /// By default a win on Redis waits for the replicas that are online, and a renewal for none.
-    /// 0 turns that waiting off.
+    /// By default a win on Redis waits for the replicas that are online, a renewal waits for none, and
+    /// a promoted replica holds each job for its `ttl`. Any number here replaces that, so 0 turns it off.
     pub fn replica_acks(mut self, replicas: usize) -> Self {
         self.replica_acks = Some(replicas);
         self

@@ -24,6 +24,7 @@ const OTHER_SERVERS: [(&str, &str); 4] = [
 
 const NO_SET: &str =
     "records have a Redis expiry, so `volatile-*` can evict them, and lists scan the database";
+const OLD_REMAINS: &str = "converted records may keep empty fields or a Redis expiry";
 const NO_HOLD: &str = "a restart or a failover can overlap two runs";
 
 /// Each further right: a use of it that changes nothing, with `KEY` for an unused key, and the cost of
@@ -37,8 +38,8 @@ const FURTHER_RIGHTS: [(&str, &str); 10] = [
     ("zscore KEY none", NO_SET),
     ("zscan KEY 0 COUNT 1", NO_SET),
     ("zrangebyscore KEY 0 0 LIMIT 0 1", NO_SET),
-    ("hdel KEY none", "a record that is converted from format 1 keeps its empty fields"),
-    ("pttl KEY", "a record that an order converts from format 1 keeps its Redis expiry"),
+    ("hdel KEY none", OLD_REMAINS),
+    ("pttl KEY", OLD_REMAINS),
 ];
 
 fn right(command: &str) -> String {
