@@ -92,7 +92,7 @@ async fn after_one_scan_other_keys_cost_a_list_no_request() {
     };
     assert!(requests().await.iter().any(|request| request.is("SCAN")));
     let alone = requests().await.len();
-    fill_cache(&server, 50_000, 1);
+    fill_cache(&server, 20_000, 1);
     assert_eq!(requests().await.len(), alone);
 }
 

@@ -36,7 +36,7 @@ async fn planned_failover(node: fn(&str) -> Elector, ttl: Duration) {
     let mut sentinels = spawn_blocking(Sentinels::start).await.unwrap();
     let (tally, nodes) = (Tally::default(), [(); 2].map(|()| node(&sentinels.url())));
     let calls = (0..60).map(|number| {
-        let job = Job::new(format!("job:{number}")).ttl(ttl).retry_for(secs(30));
+        let job = Job::new(format!("job:{number}")).ttl(ttl).retry_for(ttl.min(secs(30)));
         call_from_both(&tally, &nodes, job, millis(30) * number, secs(2) * (number % 2))
     });
     let failover = spawn_blocking(move || {
