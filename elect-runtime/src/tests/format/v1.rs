@@ -108,7 +108,7 @@ async fn conversion_neither_loses_nor_shortens_a_redis_expiry() {
         let rights = if may_read_it { "~* +@all" } else { "~* +@all -pttl" };
         let server = Server::start_with(Setup::new().user("jobs", "secret", rights));
         store(&server, "elect:job");
-        server.run(&["EXPIREAT", "elect:job", "4000000000"]);
+        server.run(&["EXPIREAT", "elect:job", "5000000000"]);
         let elector = Elector::builder().url(server.url()).build().unwrap();
         if by_order {
             elector.convert("job").await.unwrap();
@@ -117,7 +117,7 @@ async fn conversion_neither_loses_nor_shortens_a_redis_expiry() {
         }
         let fields = stored(&server);
         let kept_until = fields.get("kept_until").map(|it| it.parse::<u64>().unwrap() / 1_000_000);
-        assert_eq!((&*fields["v"], kept_until), ("2", may_read_it.then_some(4_000_000_000)));
+        assert_eq!((&*fields["v"], kept_until), ("2", may_read_it.then_some(5_000_000_000)));
         assert_eq!(server.query::<i64>(&["TTL", "elect:job"]) > 0, !may_read_it);
     }
 }
