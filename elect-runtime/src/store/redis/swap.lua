@@ -53,7 +53,8 @@ end
 -- Format 1 had a Redis expiry, which becomes the field. If it cannot be read, 'unchanged' leaves it.
 local left = is_format_1 and expiry ~= 'never' and optional('PTTL', key)
 if left and left >= 0 then
-  expiry = string.format('%.0f', math.max(now + (left + 1) * 1000, tonumber(expiry) or 0))
+  -- With a margin, as the clock has moved on since `now` was read.
+  expiry = string.format('%.0f', math.max(now + (left + 500) * 1000, tonumber(expiry) or 0))
 end
 local kept_until = tonumber(expiry)
 
