@@ -8,6 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::cleanup::Duty;
 use super::engine::Engine;
+use super::failover::{self, Replication};
 use super::lease::{Lease, slept};
 use super::memory::Warning;
 use super::rig::Force;
@@ -84,6 +85,7 @@ struct Campaign<'a> {
     slept: Duration,
     /// Whether the store may have a win for this call that is not being run.
     in_doubt: bool,
+    replication: Replication,
 }
 
 /// One request. Dropping it takes in what its swap has done, or may have, even if no answer came.
@@ -110,6 +112,7 @@ impl<'a> Campaign<'a> {
             has_waited: false,
             slept: Duration::ZERO,
             in_doubt: false,
+            replication: Replication::default(),
         }
     }
 
@@ -138,6 +141,17 @@ impl<'a> Campaign<'a> {
                     continue;
                 }
             };
+            match verdict {
+                // The node takes no note of such a win. If a failover loses it, its tick is still owed.
+                Verdict::Won { .. } if !self.replication.is_done(engine, call, &reading).await => {
+                    self.retries = Retries::new(&call.options);
+                    let pause = self.polls.pause();
+                    self.wait(Instant::now() + pause, None).await;
+                    continue;
+                }
+                Verdict::Poll(_) => failover::explain_hold(engine, call, &reading),
+                _ => {}
+            }
             self.take_note_of(&reading);
             if let Some(election) = self.act_on(verdict, reading).await? {
                 return Ok(election);
@@ -203,6 +217,7 @@ impl<'a> Campaign<'a> {
             start,
             ballot: self.ballot,
             hold_if_missing: engine.settings.hold_missing_records,
+            server_since: failover::server_since(engine, at),
             watching: self.watching,
             own_runs: engine.memory().of(call).own_runs,
             timer: self.timer.filter(|_| self.watching.is_none()),

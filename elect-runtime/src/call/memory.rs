@@ -39,6 +39,8 @@ pub(super) enum Warning {
     Clock,
     Conflict,
     Starvation,
+    NewServer,
+    Replicas,
 }
 
 /// What a node knows of one key.
@@ -122,7 +124,10 @@ impl NodeMemory {
 
     /// True once for each job, or once a minute for what an operator can mend with no deploy.
     pub fn may_warn(&mut self, label: &str, warning: Warning) -> bool {
-        let is_repeated = matches!(warning, Warning::Clock | Warning::Conflict);
+        let is_repeated = matches!(
+            warning,
+            Warning::Clock | Warning::Conflict | Warning::NewServer | Warning::Replicas
+        );
         let last = self.warned.entry((label, warning), false);
         last.take_if(|last| is_repeated && last.elapsed() >= Duration::from_secs(60));
         last.is_none() && last.replace(Instant::now()).is_none()

@@ -145,9 +145,18 @@ impl Client {
             let found = match self.swap(request, &reading, &changes, expiry, writing).await? {
                 Swapped::Written { now, version } => {
                     let (version, expiry, arrived) = (Some(version), Some(expiry), Instant::now());
-                    let decided = reading.asked;
-                    let written =
-                        Reading { record, stored, version, now, asked, arrived, decided, expiry };
+                    let (decided, server) = (reading.asked, reading.server);
+                    let written = Reading {
+                        record,
+                        stored,
+                        version,
+                        now,
+                        asked,
+                        arrived,
+                        decided,
+                        expiry,
+                        server,
+                    };
                     return Ok((value, written));
                 }
                 Swapped::Conflict(found) => {
@@ -169,7 +178,10 @@ impl Client {
             reading = if request.history || format::is_format_1(&found.fields) {
                 self.load(request).await?
             } else {
-                Reading::new(request.name, found, false, asked)?
+                Reading {
+                    server: reading.server,
+                    ..Reading::new(request.name, found, false, asked)?
+                }
             };
         }
     }

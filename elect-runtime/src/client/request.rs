@@ -9,6 +9,7 @@ use crate::format::{self, Stored};
 use crate::record::time::{Micros, YEAR, micros};
 use crate::record::{Record, Writing};
 use crate::rules::recover;
+use crate::store::server::ServerState;
 use crate::store::{Expiry, Snapshot};
 
 /// How long a request waits for its answer, if no job's `ttl` says.
@@ -66,6 +67,8 @@ pub(crate) struct Reading {
     pub decided: Instant,
     /// Known only if this node's own swap gave the reading.
     pub expiry: Option<Expiry>,
+    /// As of the last load. Boxed, as the record is.
+    pub server: Box<ServerState>,
 }
 
 /// When to call again.
@@ -113,7 +116,7 @@ impl Reading {
         history: bool,
         asked: Instant,
     ) -> Result<Self, StoreError> {
-        let Snapshot { now, version, fields } = found;
+        let Snapshot { now, version, fields, server } = found;
         let (record, stored) = match version {
             None => (Record::default(), Stored::Nothing),
             Some(_) => format::read(&fields, history).map_err(|error| {
@@ -126,7 +129,17 @@ impl Reading {
         let (mut record, arrived) = (Box::new(record), Instant::now());
         // Format 1 does not say when it was written, and must not look like a record that was rolled back.
         record.written = if stored == Stored::Format1 { now } else { record.written };
-        Ok(Self { record, stored, version, now, asked, arrived, decided: asked, expiry: None })
+        Ok(Self {
+            record,
+            stored,
+            version,
+            now,
+            asked,
+            arrived,
+            decided: asked,
+            expiry: None,
+            server: Box::new(server),
+        })
     }
 
     /// The earliest that the store's clock can read at `moment`.

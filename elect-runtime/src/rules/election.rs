@@ -24,6 +24,7 @@ pub(crate) fn acquire(
     if confirm_own_win(record, claim, now) {
         return Verdict::Won { late_by: None };
     }
+    super::new_server::hold(record, claim.server_since, claim.ttl(), now);
     let has_succeeded = record.tally.last_success.is_some() || record.last_success().is_some();
     if claim.options.is_once() && has_succeeded && !record.has_run_once() {
         return Verdict::KeyIsSpent;

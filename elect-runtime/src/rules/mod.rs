@@ -9,6 +9,7 @@ pub(crate) mod claim;
 pub(crate) mod election;
 pub(crate) mod holder;
 pub(crate) mod jumps;
+pub(crate) mod new_server;
 pub(crate) mod next_run;
 pub(crate) mod orders;
 pub(crate) mod pace;
