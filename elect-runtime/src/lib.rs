@@ -19,6 +19,7 @@ mod outcome;
 mod record;
 mod rules;
 mod scheduler;
+mod secrets;
 mod status;
 pub mod store;
 mod telemetry;

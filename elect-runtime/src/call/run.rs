@@ -12,6 +12,7 @@ use crate::record::Record;
 use crate::record::time::{Micros, system_time};
 use crate::record::win::Ending;
 use crate::rules::recover::Held;
+use crate::secrets::Secrets;
 
 const MAX_CHECKPOINT_BYTES: usize = 4096;
 
@@ -245,8 +246,12 @@ impl Run {
 
     /// Gives the text that history and logs show if the run does not finish. The attribute takes it
     /// from the body's `Err`; [`try_run`](crate::Elector::try_run) cannot, so its body may call this.
+    ///
+    /// Secrets in it become `***`: a URL's login and query, an `Authorization` value, a password among
+    /// the process's arguments, and the values of variables with names like `*PASS*`, `*TOKEN*`,
+    /// `*SECRET*` and `*KEY*`.
     pub fn set_error(&self, error: impl fmt::Display) {
-        let line = error_line(&error.to_string());
+        let line = error_line(&Secrets::of_this_process().mask(&error.to_string()));
         *lock(&self.0.error) = line;
     }
 

@@ -10,6 +10,7 @@ use clap::{ArgMatches, Command};
 
 use crate::Elector;
 use crate::operator::words::escape;
+use crate::secrets::Secrets;
 
 const VARIABLES: [&str; 2] = ["ELECT_NAMESPACE", "ELECT_NODE_NAME"];
 
@@ -58,7 +59,7 @@ pub(super) fn hide_in(mut error: clap::Error) -> clap::Error {
         if holds_password(text) {
             return clap::Error::raw(ErrorKind::InvalidValue, refusal("an argument") + "\n");
         }
-        let shown = escape(&without_login(text));
+        let shown = escape(&Secrets::of_this_process().mask(&without_login(text)));
         if shown != *text {
             error.insert(kind, ContextValue::String(shown));
             error.remove(ContextKind::Suggested);

@@ -3,6 +3,7 @@
 mod backups;
 mod calls;
 mod flags;
+mod secrets;
 mod stopping;
 mod terminal;
 

@@ -43,10 +43,14 @@ impl Exit {
             Self::LeaseRanOut => "was stopped, as its lease was running out".into(),
             Self::NoWatchdog(reason) => format!("cannot run without its watchdog: {reason}"),
         };
-        // A whole command line in quotes is taken for the program's name.
+        // A variable, or a whole command line in quotes, is taken for the program's name.
         let program = program.to_string_lossy();
-        match program.split_once(' ') {
-            Some((first, _)) if matches!(self, Self::NotFound) => {
+        let has_started = !matches!(self, Self::NotFound | Self::CannotRun(_));
+        match program.find([' ', '\t', '\n', '=']).map(|at| program.split_at(at)) {
+            Some((name, rest)) if !has_started && rest.starts_with('=') => {
+                format!("`{name}` is a variable, and no program: write `env` before it")
+            }
+            Some((first, _)) if !has_started => {
                 format!("`{first} …` {how}: for a line of shell, write `-- sh -c '…'`")
             }
             _ => format!("`{program}` {how}"),

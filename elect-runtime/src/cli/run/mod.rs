@@ -21,6 +21,7 @@ use self::signals::Signals;
 use self::supervised::Supervised;
 use super::output::{CliResult, complain};
 use super::passwords::Misplaced;
+use crate::secrets::Secrets;
 use crate::{Builder, Error, Outcome, current};
 
 /// Why a call did not end in a success or a skip.
@@ -104,7 +105,7 @@ fn exit_code(result: Result<Outcome<()>, Unsuccessful>, flags: &RunFlags, signal
         Err(Unsuccessful::Command(exit)) => {
             // A command that ran has printed its own errors.
             if !matches!(exit, Exit::Code(_) | Exit::Signal(_)) {
-                complain(exit.describe(flags.program()));
+                complain(Secrets::of_this_process().mask(&exit.describe(flags.program())));
             }
             exit.code()
         }
