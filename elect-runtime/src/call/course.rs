@@ -11,6 +11,7 @@ use crate::error::Error;
 use crate::record::time::{Micros, YEAR, micros};
 use crate::record::win::Ending;
 use crate::rules::ttl;
+use crate::secrets::Secrets;
 
 const MAX_ERROR_BYTES: usize = 500;
 
@@ -170,10 +171,10 @@ pub(crate) fn repeats_unless_stored(recorded: Ending, options: &Options) -> bool
     recorded == Ending::Finished && repeats_a_crash
 }
 
-/// An error's text as one bounded line that is safe in a log, a store and a terminal.
+/// An error's text as one bounded line, with its secrets masked, that is safe in a log, a store and a terminal.
 pub(crate) fn error_line(text: &str) -> String {
     let mut line = String::new();
-    for c in text.chars() {
+    for c in Secrets::of_this_process().mask(text).chars() {
         let before = line.len();
         if c.is_control() {
             line.extend(c.escape_debug());

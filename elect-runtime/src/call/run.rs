@@ -12,7 +12,6 @@ use crate::record::Record;
 use crate::record::time::{Micros, system_time};
 use crate::record::win::Ending;
 use crate::rules::recover::Held;
-use crate::secrets::Secrets;
 
 const MAX_CHECKPOINT_BYTES: usize = 4096;
 
@@ -251,7 +250,7 @@ impl Run {
     /// the process's arguments, and the values of variables with names like `*PASS*`, `*TOKEN*`,
     /// `*SECRET*` and `*KEY*`.
     pub fn set_error(&self, error: impl fmt::Display) {
-        let line = error_line(&Secrets::of_this_process().mask(&error.to_string()));
+        let line = error_line(&error.to_string());
         *lock(&self.0.error) = line;
     }
 

@@ -16,7 +16,7 @@ fn a_variable_in_place_of_the_program_is_not_stored_and_the_message_names_env() 
         ),
         (&["PIN=hunter2 pg_dump"], "write `env`"),
         (&["mysqldump\t-phunter2"], "sh -c"),
-        (&["postgres://app:hunter2@db/app"], "`postgres://***@db/app` was not found"),
+        (&["postgres://app:hunter2=@db/app"], "`postgres://***@db/app` was not found"),
     ] {
         let output =
             run(folder.elect_run(&server.url(), &["--always", "--ttl", "3"]).args(command));

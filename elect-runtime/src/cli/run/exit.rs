@@ -46,11 +46,13 @@ impl Exit {
         // A variable, or a whole command line in quotes, is taken for the program's name.
         let program = program.to_string_lossy();
         let has_started = !matches!(self, Self::NotFound | Self::CannotRun(_));
-        match program.find([' ', '\t', '\n', '=']).map(|at| program.split_at(at)) {
-            Some((name, rest)) if !has_started && rest.starts_with('=') => {
+        let is_name = |name: &&str| name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        let variable = program.split_once('=').map(|(name, _)| name).filter(is_name);
+        match (variable, program.split_once(char::is_whitespace)) {
+            (Some(name), _) if !has_started => {
                 format!("`{name}` is a variable, and no program: write `env` before it")
             }
-            Some((first, _)) if !has_started => {
+            (_, Some((first, _))) if !has_started => {
                 format!("`{first} …` {how}: for a line of shell, write `-- sh -c '…'`")
             }
             _ => format!("`{program}` {how}"),
