@@ -36,6 +36,7 @@ pub fn clear_variables(command: &mut Command) {
     for variable in ["ELECT_URL", "ELECT_REDIS_URL", "ELECT_NAMESPACE", "ELECT_NODE_NAME"] {
         command.env_remove(variable);
     }
+    command.env("TZ", "UTC");
 }
 
 pub fn elect(url: &str, arguments: &[&str]) -> Output {
@@ -66,11 +67,15 @@ impl Running {
         fs::read_to_string(&self.stdout).unwrap()
     }
 
+    pub fn stderr(&self) -> String {
+        fs::read_to_string(&self.stderr).unwrap()
+    }
+
     pub fn finish(mut self) -> Output {
         Output {
             code: wait_for("the program ends", || self.process.exit_status()).code(),
             stdout: self.stdout(),
-            stderr: fs::read_to_string(&self.stderr).unwrap(),
+            stderr: self.stderr(),
         }
     }
 }

@@ -66,6 +66,7 @@ async fn the_json_has_exactly_the_documented_fields() {
             "tick_ms": null,
             "attempt": 1,
             "error": null,
+            "output": null,
         })
     };
     let shown = elect_json(&server.url(), &["show", "report"]);

@@ -146,7 +146,14 @@ impl<F> Execution<'_, F> {
         // Owed before the body is dropped, so that it is sent even if that panics.
         let error = if engine.settings.stores_errors { text.clone() } else { String::new() };
         let checkpoint = self.run.latest_checkpoint();
-        let conclusion = Conclusion { ending: recorded, handover, gave_up, error, checkpoint };
+        let conclusion = Conclusion {
+            ending: recorded,
+            handover,
+            gave_up,
+            error,
+            output: String::new(),
+            checkpoint,
+        };
         let release = owed.insert(Release {
             held: self.run.held().clone(),
             conclusion,
@@ -155,6 +162,10 @@ impl<F> Execution<'_, F> {
         engine.memory().run_ended(call, recorded, self.started.elapsed());
         self.span.in_scope(|| self.run.enter(|| drop(body)));
         release.ended = Instant::now();
+        // Only now, as a command that is cut short gives its output while it is dropped.
+        if recorded != Ending::Finished && engine.settings.stores_errors {
+            release.conclusion.output = self.run.take_output();
+        }
 
         let error = course::error(ending, handed_over, call.key(), &call.options);
         let is_unseen = call.caller.comes_back() && error.is_none() && !handed_over;

@@ -60,6 +60,7 @@ struct Inner {
     outer: Option<Run>,
     course: Mutex<Course>,
     error: Mutex<String>,
+    output: Mutex<String>,
     /// Fires when the run has an ending, or when shutdown's grace is over.
     over: CancellationToken,
     stopping: CancellationToken,
@@ -92,6 +93,7 @@ impl Run {
             outer: current(),
             course: Mutex::new(course),
             error: Mutex::default(),
+            output: Mutex::default(),
             over: shutdown.grace_over.child_token(),
             stopping: shutdown.begun.clone(),
         }))
@@ -326,6 +328,22 @@ impl Run {
     #[cfg(all(feature = "cli", unix))]
     pub(crate) fn lease_left(&self, now: Instant) -> Option<std::time::Duration> {
         self.course().lease.time_left(now)
+    }
+
+    /// Ends the run as cancelled, whatever its body then returns.
+    #[cfg(all(feature = "cli", unix))]
+    pub(crate) fn cancel(&self) {
+        self.end(Ending::Cancelled);
+    }
+
+    /// Gives the end of a command's standard error, already masked, to store if the run does not finish.
+    #[cfg(all(feature = "cli", unix))]
+    pub(crate) fn set_output(&self, text: &str) {
+        text.clone_into(&mut lock(&self.0.output));
+    }
+
+    pub(super) fn take_output(&self) -> String {
+        std::mem::take(&mut lock(&self.0.output))
     }
 
     pub(crate) fn lose_lease(&self) {

@@ -9,7 +9,7 @@ use clap::builder::NonEmptyStringValueParser;
 use super::output::Shown::{Always, IfUsed};
 use super::output::{CliResult, Column, Printout, cell, fails_if};
 use crate::operator::health::{HealthQuery, HealthReport};
-use crate::operator::words::{no_jobs, relative, span, state, under};
+use crate::operator::words::{no_jobs, output_lines, relative, span, state, under};
 use crate::operator::{known, look_up};
 use crate::record::time::timestamp;
 use crate::{Elector, Error, Health, MissedTicks, RunRecord, Status};
@@ -99,6 +99,14 @@ pub(super) async fn show(elector: &Elector, key: &str, json: bool) -> CliResult 
     }
     out.table(&MISSED, job.missed());
     out.table(&RUNS, job.runs());
+    if let Some((run, output)) = job.runs().iter().find_map(|run| Some((run, run.output()?))) {
+        out.row([""]);
+        out.row([format!(
+            "The run of {} ended its standard error with:",
+            timestamp(run.started())
+        )]);
+        output_lines(output).for_each(|line| out.row([format!("  {line}")]));
+    }
     out.print(json, job).map(|()| ExitCode::SUCCESS)
 }
 

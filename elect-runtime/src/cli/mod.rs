@@ -95,10 +95,26 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let (arguments, misplaced) = parse().unwrap_or_else(|error| passwords::hide_in(error).exit());
+    let (arguments, misplaced) = match parse().map_err(passwords::hide_in) {
+        Ok(parsed) => parsed,
+        // A script would take clap's 2 for the command's own code.
+        #[cfg(unix)]
+        Err(error) if error.use_stderr() && subcommand().is_some_and(|name| name == "run") => {
+            _ = error.print();
+            return run::ELECTION_FAILED.into();
+        }
+        Err(error) => error.exit(),
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime.map_err(Into::into).and_then(|it| it.block_on(run(arguments, misplaced)));
     outcome.inspect_err(|error| complain(error)).unwrap_or(ExitCode::FAILURE)
+}
+
+/// The first argument that names a subcommand, even if the others cannot be parsed.
+#[cfg(unix)]
+fn subcommand() -> Option<std::ffi::OsString> {
+    let definition = Arguments::command();
+    std::env::args_os().skip(1).find(|word| definition.find_subcommand(word).is_some())
 }
 
 fn parse() -> Result<(Arguments, Misplaced), clap::Error> {

@@ -15,6 +15,9 @@ pub(crate) const HEAD: [&str; 4] = [FORMAT, "fence", "state", "checkpoint"];
 /// What a list shows of the history.
 pub(crate) const SUCCESS: &str = "success";
 
+/// A failed command's output, which is loaded with the history.
+pub(crate) const OUTPUT: &str = "output";
+
 /// The rest of the history.
 pub(crate) static RING: LazyLock<Vec<String>> =
     LazyLock::new(|| (0..HISTORY).map(|slot| format!("past:{slot}")).collect());

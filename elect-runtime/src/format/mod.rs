@@ -7,7 +7,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use self::fields::{FORMAT, Fields, HEAD_1, HISTORY, NOTES_1, RING, SUCCESS, SUCCESS_NOTE_1};
+use self::fields::{
+    FORMAT, Fields, HEAD_1, HISTORY, NOTES_1, OUTPUT, RING, SUCCESS, SUCCESS_NOTE_1,
+};
 use crate::error::{Cause, StoreError};
 use crate::record::Record;
 
@@ -46,6 +48,7 @@ pub(crate) fn read(fields: &Fields, history: bool) -> Result<(Record, Stored), S
     record.fence = required::<u64>(fields, "fence")?.min(HIGHEST_FENCE);
     record.checkpoint = optional(fields, "checkpoint")?;
     record.success = optional(fields, SUCCESS)?;
+    record.output = if history { optional(fields, OUTPUT)? } else { None };
     for number in (0..record.archived).rev().take(if history { HISTORY } else { 0 }) {
         let Some(win) = optional(fields, slot(number))? else { break };
         record.past.push(win);
@@ -77,6 +80,9 @@ pub(crate) fn changes(stored: &Stored, before: &Record, after: &Record) -> (Fiel
     }
     if after.checkpoint != before.checkpoint {
         fields.push(("checkpoint", after.checkpoint.as_ref().map(json).unwrap_or_default()));
+    }
+    if after.output != before.output {
+        fields.push((OUTPUT, after.output.as_ref().map(json).unwrap_or_default()));
     }
     let archive = |win| keeping_newer(&|| value(win), "/latest").unwrap_or_else(|| json(win));
     if after.success != before.success {

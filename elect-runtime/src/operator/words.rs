@@ -17,6 +17,11 @@ pub(crate) fn escape(text: &str) -> String {
     escaped
 }
 
+/// The lines of a command's output, still to be escaped. A stack trace keeps its indents.
+pub(crate) fn output_lines(output: &str) -> impl Iterator<Item = String> {
+    output.lines().map(|line| line.replace('\t', "    "))
+}
+
 /// Such as `idle, overdue` or `running, paused`.
 pub(crate) fn state(job: &Status) -> String {
     let notes = [

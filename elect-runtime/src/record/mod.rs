@@ -72,6 +72,9 @@ pub(crate) struct Record {
     /// The last successful run before `win`, if it was loaded. Boxed, as it seldom is.
     #[serde(skip)]
     pub success: Option<Box<Win>>,
+    /// That of the last run which left any, if the history was loaded.
+    #[serde(skip)]
+    pub output: Option<Box<RunOutput>>,
 
     /// Not stored: how the rule that has just seen the record wants it written.
     #[serde(skip)]
@@ -189,6 +192,13 @@ pub(crate) struct Checkpoint {
     pub fence: u64,
     #[serde(default, with = "as_date", skip_serializing_if = "is_default")]
     pub tick: Option<Micros>,
+}
+
+/// The end of the standard error of a command that did not succeed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RunOutput {
+    pub fence: u64,
+    pub text: String,
 }
 
 impl Record {

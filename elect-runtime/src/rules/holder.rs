@@ -9,7 +9,7 @@ use crate::record::node::Node;
 use crate::record::plan::{Cron, Plan, Schedule};
 use crate::record::time::Micros;
 use crate::record::win::{Ending, Reason, Win};
-use crate::record::{Checkpoint, Record, Rerun, Writing};
+use crate::record::{Checkpoint, Record, Rerun, RunOutput, Writing};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Renewal {
@@ -25,6 +25,7 @@ pub(crate) struct Conclusion {
     pub handover: Option<Micros>,
     pub gave_up: bool,
     pub error: String,
+    pub output: String,
     pub checkpoint: Option<Arc<str>>,
 }
 
@@ -59,6 +60,10 @@ pub(crate) fn release(
     win.handover = conclusion.handover;
     win.backoff.take_if(|_| conclusion.gave_up && conclusion.handover.is_none());
     win.error.clone_from(&conclusion.error);
+    if !conclusion.output.is_empty() {
+        let (fence, text) = (held.win.fence, conclusion.output.clone());
+        record.output = Some(Box::new(RunOutput { fence, text }));
+    }
     // A triggered run that is handed over in a pause needs its trigger again, or no node would start it.
     if conclusion.handover == Some(0) {
         give_back_trigger(record, &held.win);

@@ -59,6 +59,7 @@ objects! {
         tick_ms: run.tick().map(since_epoch),
         attempt: run.attempt(),
         error: run.error(),
+        output: run.output(),
     }
     node: Node { name: node.name(), id: node.id(), }
 }

@@ -63,6 +63,11 @@ impl Status {
             }
             successor = Some(win);
         }
+        if let Some(output) = record.output.take()
+            && let Some(run) = runs.iter_mut().find(|run| run.fence() == output.fence)
+        {
+            run.output = Some(output.text);
+        }
         let last_success = record.last_success().map(|win| RunRecord::new(win, None, now));
         (record.past, record.success) = (Vec::new(), None);
         let in_backoff = left_undone(record, record.policy, now).filter(|next| next.is_rerun);

@@ -43,6 +43,7 @@ pub struct RunRecord {
     win: Win,
     duration: Duration,
     ending: Option<Ending>,
+    pub(super) output: Option<String>,
 }
 
 impl RunRecord {
@@ -58,6 +59,7 @@ impl RunRecord {
             win: win.clone(),
             duration: Duration::from_micros(until.saturating_sub(win.at)),
             ending,
+            output: None,
         }
     }
 
@@ -100,6 +102,12 @@ impl RunRecord {
     /// [`omit_error_text`](crate::Builder::omit_error_text).
     pub fn error(&self) -> Option<&str> {
         Some(self.win.error.as_str()).filter(|error| !error.is_empty())
+    }
+
+    /// The last 4 KiB of standard error, for a command under `elect run` that did not succeed. Only the
+    /// latest such run has it, and not in a list.
+    pub fn output(&self) -> Option<&str> {
+        self.output.as_deref()
     }
 }
 

@@ -117,6 +117,7 @@ fn a_forgotten_run_that_is_put_back_owes_no_attempt_at_a_tick_that_has_since_suc
         handover: None,
         gave_up: false,
         error: String::new(),
+        output: String::new(),
         checkpoint: None,
     };
     for (tick, ending, is_owed) in

@@ -32,6 +32,9 @@ fn a_bad_flag_is_refused_as_in_the_attribute_and_nothing_runs() {
         (&["--on-lease-lost", "finish"], "always stopped when its lease is lost"),
         (&["--map-err", "Into::into"], "for Rust functions"),
         (&["--crate"], "for Rust functions"),
+        (&["--grace", "5"], "remove `--grace`"),
+        (&["--once-per", "1h", "--schedule", "--grace=-5"], "`grace` cannot be negative"),
+        (&["--always", "--schedule", "--skip-exit-code", "3"], "remove `--skip-exit-code`"),
         (&["--json"], "remove `--json`"),
         (&["--namespace", "redis://:secret@host"], "looks like a URL with a password"),
     ] {
@@ -52,4 +55,28 @@ fn the_store_can_be_asked_for_replicas() {
     let output = run(&mut folder.shell(&server.url(), &flags, "echo ran"));
     assert_eq!((output.code, &*output.stdout), (Some(125), ""), "{output:?}");
     assert!(output.stderr.contains("replica"), "{output:?}");
+}
+
+#[test]
+fn a_mistyped_flag_gives_125_and_not_a_code_that_the_command_could_have() {
+    for (arguments, code) in [
+        (&["run", "--key", "job", "--atempts", "3", "--", "true"][..], 125),
+        (&["run", "--key", "job", "--attempts", "many", "--", "true"], 125),
+        (&["run", "--key", "job", "--skip-exit-code", "256", "--", "true"], 125),
+        (&["--namspace", "a", "run", "--key", "job", "--", "true"], 125),
+        (&["run", "--", "true"], 125),
+        (&["run", "--help"], 0),
+        (&["show", "run", "--jsno"], 2),
+    ] {
+        let output = elect("memory://", arguments);
+        assert_eq!((output.code, output.stderr.is_empty()), (Some(code), code == 0), "{output:?}");
+    }
+}
+
+#[test]
+fn skip_exit_code_tells_whether_this_host_ran_the_command() {
+    let (server, folder) = (Server::start(), Folder::new());
+    let flags = ["--ttl", "1h", "--skip-exit-code", "75"];
+    let call = || run(&mut folder.shell(&server.url(), &flags, "true")).code;
+    assert_eq!([call(), call()], [Some(0), Some(75)]);
 }

@@ -1,11 +1,16 @@
 //! `elect run`, with real commands.
 
+mod background;
 mod backups;
 mod calls;
+mod deploys;
 mod flags;
+mod manual;
+mod output;
 mod secrets;
 mod stopping;
 mod terminal;
+mod ticks;
 
 use std::fs;
 use std::process::Command;

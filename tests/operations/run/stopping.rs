@@ -1,4 +1,4 @@
-//! The whole group is dead before another host starts. A file lock that the command's processes
+//! All of a run is dead before another host starts. A file lock that the command's processes
 //! share tells whether any of them is alive.
 
 use std::fs::File;
@@ -18,9 +18,12 @@ on_every_store!(
 
 const ALWAYS: [&str; 3] = ["--always", "--ttl", "3"];
 
-/// A shell that notes SIGTERM and goes on, and a child of it that ignores SIGTERM.
+/// A shell that notes SIGTERM and goes on, and children of it that ignore SIGTERM. `timeout` puts its
+/// own in another process group.
 const STUBBORN: &str = "
     exec 9>lock; flock 9
+    timeout 120 sh -c \"trap '' TERM; echo >worker; sleep 120\" &
+    until [ -e worker ]; do sleep 0.05; done
     trap '' TERM; sleep 120 &
     trap 'echo TERM >signals' TERM
     echo $PPID >watchdog
@@ -160,11 +163,15 @@ fn a_command_that_exits_with_0_when_it_is_stopped_has_not_succeeded() {
 }
 
 #[test]
-fn what_a_command_leaves_running_is_stopped_before_the_run_ends() {
-    let folder = Folder::new();
-    let script = "exec 9>lock; flock 9; trap '' TERM; sleep 120 &";
-    run(&mut folder.shell("memory://", &ALWAYS, script)).succeeded();
-    assert!(group_is_dead(&folder));
+fn what_a_command_leaves_running_is_stopped_if_it_fails_or_has_always() {
+    for (flags, ending, code) in [(&ALWAYS[..], "", 0), (&ALWAYS[1..], "exit 3", 3)] {
+        let folder = Folder::new();
+        let script = format!(
+            "exec 9>lock; flock 9; trap '' TERM; timeout 120 sleep 120 & sleep 120 & {ending}"
+        );
+        assert_eq!(run(&mut folder.shell("memory://", flags, &script)).code, Some(code));
+        assert!(group_is_dead(&folder));
+    }
 }
 
 #[test]
@@ -185,7 +192,7 @@ fn a_signal_is_passed_on_and_the_lease_is_held_until_the_command_has_ended() {
 
     folder.write("done", "");
     assert_eq!(host.finish().code, Some(7));
-    assert_eq!(last_run(url)["error"], "`sh` exited with 7");
+    assert_eq!(last_run(url)["ending"], "cancelled");
 }
 
 #[test]
@@ -216,5 +223,5 @@ fn under_nohup_a_hangup_is_ignored() {
     host.process.signal(Signal::HUP);
     std::thread::sleep(std::time::Duration::from_millis(300));
     host.process.signal(Signal::TERM);
-    host.finish().succeeded();
+    assert_eq!(host.finish().code, Some(143));
 }

@@ -12,6 +12,13 @@ pub(in crate::cli) const ELECTION_FAILED: u8 = 125;
 pub(super) enum Exit {
     Code(i32),
     Signal(i32),
+    /// It was passed a signal to stop, and then ended with this code.
+    Stopped {
+        signal: i32,
+        code: u8,
+    },
+    /// It succeeded, but this process of it was still there when the next run was due.
+    LeftRunning(String),
     NotFound,
     CannotRun(String),
     /// The watchdog stopped it, so its own exit code does not count.
@@ -24,6 +31,9 @@ impl Exit {
         match self {
             Self::Code(code) => u8::try_from(*code).unwrap_or(u8::MAX),
             Self::Signal(signal) => u8::try_from(128 + signal).unwrap_or(u8::MAX),
+            Self::Stopped { signal, code: 0 } => Self::Signal(*signal).code(),
+            Self::Stopped { code, .. } => *code,
+            Self::LeftRunning(_) => TIMED_OUT,
             Self::NotFound => 127,
             Self::CannotRun(_) => 126,
             Self::LeaseRanOut | Self::NoWatchdog(_) => ELECTION_FAILED,
@@ -34,10 +44,11 @@ impl Exit {
     pub fn describe(&self, program: &OsStr) -> String {
         let how = match self {
             Self::Code(code) => format!("exited with {code}"),
-            Self::Signal(number) => match Signal::try_from(*number) {
-                Ok(signal) => format!("was ended by {signal}"),
-                Err(_) => format!("was ended by signal {number}"),
-            },
+            Self::Signal(signal) => format!("was ended by {}", name(*signal)),
+            Self::Stopped { signal, .. } => format!("was stopped with {}", name(*signal)),
+            Self::LeftRunning(process) => {
+                format!("left {process} running, which was stopped as the next run was due")
+            }
             Self::NotFound => "was not found".into(),
             Self::CannotRun(reason) => format!("cannot be run: {reason}"),
             Self::LeaseRanOut => "was stopped, as its lease was running out".into(),
@@ -58,4 +69,8 @@ impl Exit {
             _ => format!("`{program}` {how}"),
         }
     }
+}
+
+fn name(signal: i32) -> String {
+    Signal::try_from(signal).map_or_else(|_| format!("signal {signal}"), |it| it.to_string())
 }

@@ -1,12 +1,17 @@
 //! The attribute's options, as flags.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::time::Duration;
 
 use clap::Args;
 use elect_grammar::{Calendar, Name, duration};
 
-use crate::{Builder, Job};
+use super::channel::Streams;
+use super::task::Task;
+use crate::{Builder, Error, Job};
+
+/// Docker kills a container 10 s after SIGTERM, and the command needs some of that time to stop.
+const DEFAULT_GRACE: Duration = Duration::from_secs(5);
 
 #[derive(Args)]
 #[command(after_help = include_str!("help.txt"))]
@@ -25,13 +30,22 @@ pub(in crate::cli) struct RunFlags {
     /// Stop a run that lasts this long
     #[arg(long, value_name = "TIME")]
     timeout: Option<String>,
+    /// Under --schedule, how long a run may go on before it gets our SIGTERM [default: 5s]
+    #[arg(long, value_name = "TIME")]
+    grace: Option<String>,
+    /// The exit code of a call that did not run the command [default: 0]
+    #[arg(long, value_name = "CODE")]
+    pub(super) skip_exit_code: Option<u8>,
+    /// Do not store the end of a failed run's standard error
+    #[arg(long)]
+    no_output: bool,
 
     /// Once for each tick, such as "0 2 * * *"
     #[arg(long, value_name = "EXPRESSION", help_heading = DUE)]
     cron: Option<String>,
-    /// The IANA time zone of --cron [default: UTC]
+    /// The IANA time zone of --cron. Needed if this host's zone gives other ticks than UTC
     #[arg(long, value_name = "ZONE", help_heading = DUE)]
-    tz: Option<String>,
+    pub(super) tz: Option<String>,
     /// How late a tick may first start [default: until the next tick]
     #[arg(long, alias = "catch_up", value_name = "TIME", help_heading = DUE)]
     catch_up: Option<String>,
@@ -50,6 +64,9 @@ pub(in crate::cli) struct RunFlags {
     /// Until one run has succeeded. Every host waits for that
     #[arg(long, help_heading = DUE)]
     once: bool,
+    /// At every call, even if the hosts' calls look like timers that are not aligned
+    #[arg(long, alias = "every_call", help_heading = DUE)]
+    every_call: bool,
 
     /// How many runs a tick or period may have. Each needs a call, as --schedule makes [default: 1]
     #[arg(long, value_name = "COUNT", help_heading = FAILURES)]
@@ -86,7 +103,7 @@ pub(in crate::cli) struct RunFlags {
 
     /// The program and its arguments. No shell reads them
     #[arg(last = true, required = true)]
-    pub(super) command: Vec<OsString>,
+    command: Vec<OsString>,
 }
 
 const DUE: &str = "When the job is due [default: at every call, unless it started within the ttl]";
@@ -94,26 +111,52 @@ const FAILURES: &str = "Failures";
 const HOST: &str = "Which host [default: the first to call]";
 
 impl RunFlags {
-    pub(super) fn program(&self) -> &OsStr {
-        &self.command[0]
-    }
-
     pub(super) fn configure(&self, builder: Builder) -> Builder {
         let builder = builder.replica_acks(self.replica_acks.unwrap_or(0));
         if self.hold_missing_records { builder.hold_missing_records() } else { builder }
     }
 
-    /// The job and its `ttl`. Whether its options go together is checked at its call, like any job's.
-    pub(super) fn job(&self) -> Result<(Job, Duration), String> {
+    /// The command, with the variables, directory and standard streams of this process.
+    pub(super) fn task(&self) -> Result<Task, Error> {
+        let job = self.job().map_err(Error::invalid_job)?;
+        Ok(Task {
+            options: job.check()?,
+            job,
+            command: self.command.clone(),
+            variables: Vec::new(),
+            directory: None,
+            input: None,
+            streams: Streams {
+                keeps_errors: !self.no_output,
+                prefix: None,
+                is_interactive: !self.schedule,
+            },
+            grace: self.grace().map_err(Error::invalid_job)?,
+        })
+    }
+
+    fn grace(&self) -> Result<Duration, String> {
+        match (self.grace.as_deref(), self.schedule && !self.always) {
+            (None, true) => Ok(DEFAULT_GRACE),
+            (None | Some("0" | "0s"), _) => Ok(Duration::ZERO),
+            // It is written as a timeout is, except that it may be zero.
+            (Some(text), true) => duration::from_flag(Name::Timeout, text)
+                .map_err(|reason| reason.replace("timeout", "grace")),
+            (Some(_), false) => Err("without `--schedule`, and with `--always`, a command gets \
+                                     SIGTERM at once: remove `--grace`"
+                .into()),
+        }
+    }
+
+    fn job(&self) -> Result<Job, String> {
         self.refuse_what_does_not_apply()?;
         // A literal key, so that its record never expires, as for a key in the attribute.
         let key: &'static str = self.key.clone().leak();
-        let ttl = self.ttl.as_deref().map(|text| duration::from_flag(Name::Ttl, text));
-        let ttl = ttl.transpose()?.unwrap_or(elect_grammar::DEFAULT_TTL);
-        let mut job = Job::new(key).ttl(ttl);
+        let mut job = Job::new(key);
 
         for (name, text, set) in [
-            (Name::Timeout, &self.timeout, Job::timeout as fn(Job, Duration) -> Job),
+            (Name::Ttl, &self.ttl, Job::ttl as fn(Job, Duration) -> Job),
+            (Name::Timeout, &self.timeout, Job::timeout),
             (Name::CatchUp, &self.catch_up, Job::catch_up),
             (Name::Backfill, &self.backfill, Job::backfill),
             (Name::Spread, &self.spread, Job::spread),
@@ -135,12 +178,13 @@ impl RunFlags {
         for (is_on, set) in [
             (self.always, Job::always as fn(Job) -> Job),
             (self.once, Job::once),
+            (self.every_call, Job::every_call),
             (self.takeover, Job::takeover),
             (self.sticky, Job::sticky),
         ] {
             job = if is_on { set(job) } else { job };
         }
-        Ok((job, ttl))
+        Ok(job)
     }
 
     fn refuse_what_does_not_apply(&self) -> Result<(), &'static str> {
@@ -153,6 +197,8 @@ impl RunFlags {
         } else if self.sticky && !self.schedule {
             Err("`sticky` keeps a job in one process, and this one ends after a single call: \
                  add `--schedule`, or remove `--sticky`")
+        } else if self.skip_exit_code.is_some() && self.schedule {
+            Err("`--schedule` does not exit after a call: remove `--skip-exit-code`")
         } else {
             Ok(())
         }

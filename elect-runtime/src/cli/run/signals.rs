@@ -1,5 +1,7 @@
 //! The signals that `elect` catches and passes on to the command.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, io};
 
 use tokio::signal::unix::{SignalKind, signal};
@@ -14,17 +16,25 @@ const OTHERS: [SignalKind; 2] = [SignalKind::user_defined1(), SignalKind::user_d
 pub(super) struct Signals {
     arrivals: broadcast::Sender<i32>,
     stopped_by: watch::Sender<Option<i32>>,
+    /// Set by the handler itself, as the process may be about to end before any task has run.
+    interrupted: Arc<AtomicBool>,
 }
 
 impl Signals {
     pub fn listen() -> io::Result<Self> {
-        let signals =
-            Self { arrivals: broadcast::Sender::new(16), stopped_by: watch::Sender::new(None) };
+        let signals = Self {
+            arrivals: broadcast::Sender::new(16),
+            stopped_by: watch::Sender::new(None),
+            interrupted: Arc::default(),
+        };
         let ignored = ignored_at_start().unwrap_or(0);
         for kind in STOPPING.into_iter().chain(OTHERS) {
             let number = kind.as_raw_value();
             if ignored & (1 << (number - 1)) != 0 {
                 continue;
+            }
+            if kind == SignalKind::interrupt() {
+                signal_hook::flag::register(number, signals.interrupted.clone())?;
             }
             let (mut stream, signals) = (signal(kind)?, signals.clone());
             tokio::spawn(async move {
@@ -45,7 +55,12 @@ impl Signals {
     }
 
     pub fn stopped_by(&self) -> Option<i32> {
-        *self.stopped_by.borrow()
+        let interrupt = self.was_interrupted().then_some(SignalKind::interrupt().as_raw_value());
+        interrupt.or(*self.stopped_by.borrow())
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::SeqCst)
     }
 
     pub async fn stopping(&self) {

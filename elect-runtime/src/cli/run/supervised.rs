@@ -1,115 +1,184 @@
 //! A running command, as `elect` sees it: through its watchdog.
 
-use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus};
-use std::time::Duration;
-use std::{io, thread};
+use std::process::Command;
+use std::thread;
+use std::time::SystemTime;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::broadcast::Receiver;
-use tokio::time::{Instant, MissedTickBehavior, interval};
+use tokio::task::block_in_place;
+use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
+use super::brood::{DYING, LOOK_EVERY, MOST_GRACE};
 use super::channel::{Channel, Deadline, FromWatchdog, Moment, ToWatchdog, now};
 use super::exit::Exit;
-use super::watchdog::{self, DYING, LOOK_EVERY, MOST_GRACE};
+use super::family;
+use super::orphans::Orphans;
+use super::task::Task;
+use super::watchdog;
 use crate::Run;
+use crate::cli::output::complain;
 use crate::record::time::timestamp;
 
 /// With a `ttl` of 30 s, the watchdog hears of a renewal within 1 s.
 const REPORTS_PER_TTL: u32 = 30;
 /// The last tenth of `ttl` before a lease is lost is for the command to stop by itself.
 const GRACES_PER_TTL: u32 = 10;
+const KEPT_BYTES: usize = 4096;
 
-/// Dropping this stops the command, and blocks until its group is dead. A run's body is dropped
-/// before its lease is released, so the next host cannot start sooner.
+/// Dropping this stops the command, and blocks until all of its processes are dead. A run's body is
+/// dropped before its lease is released, so the next host cannot start sooner.
 pub(super) struct Supervised<'a> {
+    task: &'a Task,
     run: &'a Run,
-    ttl: Duration,
-    watchdog: Child,
+    orphans: &'a Orphans,
+    watchdog: Pid,
     channel: Channel,
     deadline: Deadline,
-    /// Known from the command's start until its end.
+    /// The command's process group, once it has started.
     group: Option<Pid>,
+    has_ended: bool,
 }
 
 impl<'a> Supervised<'a> {
-    pub fn start(command: &[OsString], run: &'a Run, ttl: Duration) -> io::Result<Self> {
-        let (channel, other_end) = Channel::open()?;
-        let mut watchdog = Command::new(own_program()?);
+    pub fn start(task: &'a Task, run: &'a Run, orphans: &'a Orphans) -> io::Result<Self> {
+        let (channel, other_end) = Channel::open(&input(task)?)?;
+        let mut watchdog = Command::new(watchdog::own_program()?);
         // A group of its own keeps the watchdog running when Ctrl-Z or a kill hits `elect`'s group.
         watchdog.arg0("elect").process_group(0).stdin(other_end);
-        watchdog.args([watchdog::NAME, "--"]).args(command);
+        watchdog.args([watchdog::NAME, "--"]).args(&task.command);
+        task.directory.iter().fold(&mut watchdog, Command::current_dir::<&PathBuf>);
         watchdog
+            .envs(task.variables.clone())
             .env("ELECT_KEY", run.key())
             .env("ELECT_FENCE", run.fence().to_string())
             .env("ELECT_ATTEMPT", run.attempt().to_string())
             .env_remove("ELECT_TICK")
             .envs(run.tick().map(|tick| ("ELECT_TICK", timestamp(tick))));
-        let watchdog = watchdog.spawn()?;
-        Ok(Self { run, ttl, watchdog, channel, deadline: Deadline::default(), group: None })
+        let (watchdog, deadline) = (orphans.spawn(&mut watchdog)?, Deadline::default());
+        let (group, has_ended) = (None, false);
+        Ok(Self { task, run, orphans, watchdog, channel, deadline, group, has_ended })
     }
 
-    pub async fn wait(mut self, mut signals: Receiver<i32>) -> io::Result<Exit> {
+    /// Gives the command's end, and the last line of its standard error.
+    pub async fn wait(mut self, mut signals: Receiver<i32>) -> io::Result<(Exit, Option<String>)> {
+        let task = self.task;
+        let leftovers = task.leftovers(self.run.tick(), now(), SystemTime::now());
+        self.channel.send(&ToWatchdog::Prepare { streams: task.streams.clone(), leftovers }).await;
         self.report_deadline().await;
-        let mut reports = interval(self.ttl / REPORTS_PER_TTL);
+        let mut reports = interval(task.options.ttl / REPORTS_PER_TTL);
         reports.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut grace_ends = None;
         loop {
             tokio::select! {
-                event = self.channel.receive() => match event {
-                    Some(FromWatchdog::Started(group)) => self.group = Pid::from_raw(group),
-                    Some(FromWatchdog::Ended(exit)) => {
-                        self.group = None;
-                        return Ok(exit);
+                event = self.channel.receive() => {
+                    let event = event.ok_or_else(|| io::Error::other("that process has ended"))?;
+                    if let Some(end) = self.take_in(event) {
+                        return Ok(end);
                     }
-                    None => return Err(io::Error::other("that process has ended")),
+                }
+                Ok(signal) = signals.recv() => if signal == Signal::TERM.as_raw() {
+                    grace_ends.get_or_insert(Instant::now() + task.grace);
+                } else {
+                    self.channel.send(&ToWatchdog::Signal(signal)).await;
                 },
-                Ok(signal) = signals.recv() => self.channel.send(&ToWatchdog::Signal(signal)).await,
+                () = sleep_until(grace_ends.unwrap_or_else(Instant::now)), if grace_ends.is_some() => {
+                    grace_ends = None;
+                    self.channel.send(&ToWatchdog::Signal(Signal::TERM.as_raw())).await;
+                }
                 _ = reports.tick() => self.report_deadline().await,
             }
         }
+    }
+
+    fn take_in(&mut self, event: FromWatchdog) -> Option<(Exit, Option<String>)> {
+        match event {
+            FromWatchdog::Started(group) => self.group = Pid::from_raw(group),
+            FromWatchdog::WaitingFor(process) => complain(format_args!(
+                "`{}` waits for {process}, which its command left running",
+                self.run.key()
+            )),
+            FromWatchdog::Ended { exit, output } => {
+                self.has_ended = true;
+                // Masked first, as the cut could leave half of a secret.
+                let output = self.task.secrets().mask(&output);
+                let cut = output.len().saturating_sub(KEPT_BYTES);
+                let kept = (cut..).find_map(|start| output.get(start..)).unwrap_or_default();
+                self.run.set_output(kept);
+                let mut lines = kept.rsplit(['\n', '\r']).map(str::trim);
+                return Some((exit, lines.find(|line| !line.is_empty()).map(str::to_owned)));
+            }
+        }
+        None
     }
 
     async fn report_deadline(&mut self) {
         // The shared clock is read first, so that a pause here can only make the deadline earlier.
         let before = now();
         let kill = before + self.run.lease_left(Instant::now()).unwrap_or_default();
-        let grace = (self.ttl / GRACES_PER_TTL).min(MOST_GRACE);
+        let grace = (self.task.options.ttl / GRACES_PER_TTL).min(MOST_GRACE);
         self.deadline = Deadline { terminate: kill.saturating_sub(grace), kill };
         self.channel.send(&ToWatchdog::RunUntil(self.deadline)).await;
     }
 
-    fn wait_for_watchdog(&mut self, until: Moment) -> Option<ExitStatus> {
-        loop {
-            let status = self.watchdog.try_wait().ok()?;
-            if status.is_some() || now() >= until {
-                return status;
-            }
+    fn stop(&mut self) {
+        self.channel.close();
+        self.listen_until(self.deadline.kill.min(now() + MOST_GRACE));
+        // The watchdog may be dead or frozen itself.
+        let given_up = now() + 2 * DYING;
+        while !self.has_ended && self.kill_all() && now() < given_up {
             thread::sleep(LOOK_EVERY);
         }
+        self.listen_until(given_up);
+        if !self.has_ended && self.orphans.is_alive(self.watchdog) {
+            _ = kill_process(self.watchdog, Signal::KILL);
+        }
+    }
+
+    fn listen_until(&mut self, limit: Moment) {
+        while !self.has_ended
+            && let Some(event) = self.channel.receive_blocking(limit)
+        {
+            self.take_in(event);
+        }
+    }
+
+    /// Whether any process was left to kill.
+    fn kill_all(&mut self) -> bool {
+        if let Some(group) = self.group.take() {
+            _ = kill_process_group(group, Signal::KILL);
+        }
+        let mut left = self.orphans.of_dead_watchdogs();
+        if self.orphans.is_alive(self.watchdog) {
+            left.extend(family::descendants(self.watchdog, |_| true));
+        }
+        for process in &left {
+            _ = kill_process(process.id, Signal::KILL);
+        }
+        !left.is_empty()
     }
 }
 
 impl Drop for Supervised<'_> {
     fn drop(&mut self) {
-        self.channel.close();
-        let status = self.wait_for_watchdog(self.deadline.kill.min(now() + MOST_GRACE));
-        if status.is_some_and(|status| status.success()) {
-            return;
-        }
-        // The watchdog may be dead or frozen itself.
-        if let Some(group) = self.group {
-            _ = kill_process_group(group, Signal::KILL);
-        }
-        if self.wait_for_watchdog(now() + 2 * DYING).is_none() {
-            _ = self.watchdog.kill();
-            _ = self.watchdog.wait();
+        match Handle::try_current().map(|runtime| runtime.runtime_flavor()) {
+            _ if self.has_ended => {}
+            // Other commands must go on hearing of their renewals meanwhile.
+            Ok(RuntimeFlavor::MultiThread) => block_in_place(|| self.stop()),
+            _ => self.stop(),
         }
     }
 }
 
-/// On Linux this path still works after an upgrade has replaced the program's file.
-fn own_program() -> io::Result<PathBuf> {
-    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+fn input(task: &Task) -> io::Result<OwnedFd> {
+    let Some(text) = task.input.clone() else { return io::stdin().as_fd().try_clone_to_owned() };
+    let (reader, mut writer) = io::pipe()?;
+    // The write fails if the command ends without reading all of it.
+    thread::spawn(move || writer.write_all(&text));
+    Ok(reader.into())
 }

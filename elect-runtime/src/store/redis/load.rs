@@ -5,7 +5,9 @@ use redis::{Cmd, Pipeline, Value};
 use super::connection::{Connection, KeyRequest};
 use super::errors::{self, Setback};
 use crate::error::StoreError;
-use crate::format::fields::{FORMAT, Fields, HEAD, HEAD_1, NOTES_1, RING, SUCCESS, SUCCESS_NOTE_1};
+use crate::format::fields::{
+    FORMAT, Fields, HEAD, HEAD_1, NOTES_1, OUTPUT, RING, SUCCESS, SUCCESS_NOTE_1,
+};
 use crate::store::contract::Snapshot;
 
 pub(super) struct Load<'a> {
@@ -28,6 +30,7 @@ impl Depth {
         let summary = (self != Self::Head).then(|| format_1.chain([SUCCESS, SUCCESS_NOTE_1]));
         let rings = (self == Self::History).then(|| RING.iter().chain(&*NOTES_1));
         let rings = rings.into_iter().flatten().map(String::as_str);
+        let rings = rings.chain((self == Self::History).then_some(OUTPUT));
         HEAD.into_iter().chain([VERSION]).chain(summary.into_iter().flatten()).chain(rings)
     }
 }

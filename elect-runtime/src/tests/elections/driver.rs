@@ -167,6 +167,7 @@ impl Key {
             handover: None,
             gave_up: false,
             error: String::new(),
+            output: String::new(),
             checkpoint: None,
         };
         self.changes_win(|record, now| holder::release(record, &held, &conclusion, now, now)).await

@@ -86,6 +86,7 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
         }),
         past,
         success: maybe(rng, win).map(Box::new),
+        output: None,
         writing: Writing::IfChanged,
     }
 }

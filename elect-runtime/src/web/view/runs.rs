@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::icons::{Icon, Tone};
 use super::text::{ago, at, plain};
 use crate::format::fields::HISTORY;
-use crate::operator::words::span;
+use crate::operator::words::{output_lines, span};
 use crate::{Ending, RunRecord, Status};
 
 /// Room above the tallest bar for its marks.
@@ -85,6 +85,11 @@ fn row(job: &Status, run: &RunRecord, times: &RunTimes) -> Markup {
                 " " span.node { "on " (plain(run.node().name())) }
             }
             @if let Some(error) = run.error() { samp.error { (plain(error)) } }
+            @if let Some(output) = run.output() {
+                samp.output aria-label="The end of its standard error" {
+                    @for line in output_lines(output) { (plain(&line)) "\n" }
+                }
+            }
         }
     }
 }
