@@ -60,6 +60,7 @@ struct Inner {
     outer: Option<Run>,
     course: Mutex<Course>,
     error: Mutex<String>,
+    output: Mutex<String>,
     /// Fires when the run has an ending, or when shutdown's grace is over.
     over: CancellationToken,
     stopping: CancellationToken,
@@ -92,6 +93,7 @@ impl Run {
             outer: current(),
             course: Mutex::new(course),
             error: Mutex::default(),
+            output: Mutex::default(),
             over: shutdown.grace_over.child_token(),
             stopping: shutdown.begun.clone(),
         }))
@@ -245,6 +247,10 @@ impl Run {
 
     /// Gives the text that history and logs show if the run does not finish. The attribute takes it
     /// from the body's `Err`; [`try_run`](crate::Elector::try_run) cannot, so its body may call this.
+    ///
+    /// Secrets in it become `***`: a URL's login and query, an `Authorization` value, a password among
+    /// the process's arguments, and the values of variables with names like `*PASS*`, `*TOKEN*`,
+    /// `*SECRET*` and `*KEY*`.
     pub fn set_error(&self, error: impl fmt::Display) {
         let line = error_line(&error.to_string());
         *lock(&self.0.error) = line;
@@ -322,6 +328,22 @@ impl Run {
     #[cfg(all(feature = "cli", unix))]
     pub(crate) fn lease_left(&self, now: Instant) -> Option<std::time::Duration> {
         self.course().lease.time_left(now)
+    }
+
+    /// Ends the run as cancelled, whatever its body then returns.
+    #[cfg(all(feature = "cli", unix))]
+    pub(crate) fn cancel(&self) {
+        self.end(Ending::Cancelled);
+    }
+
+    /// Gives the end of a command's standard error, already masked, to store if the run does not finish.
+    #[cfg(all(feature = "cli", unix))]
+    pub(crate) fn set_output(&self, text: &str) {
+        text.clone_into(&mut lock(&self.0.output));
+    }
+
+    pub(super) fn take_output(&self) -> String {
+        std::mem::take(&mut lock(&self.0.output))
     }
 
     pub(crate) fn lose_lease(&self) {
