@@ -231,7 +231,7 @@ fn at(address: &Endpoint, error: StoreError) -> StoreError {
 }
 
 /// In a key such as `a{b}c`, only the part in the first `{}` is hashed.
-fn slot_of(key: &str) -> u16 {
+pub(super) fn slot_of(key: &str) -> u16 {
     let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(tag, _)| tag);
     let hashed = tag.filter(|tag| !tag.is_empty()).unwrap_or(key);
     crc16::State::<crc16::XMODEM>::calculate(hashed.as_bytes()) % SLOTS
@@ -277,15 +277,6 @@ fn announced(host: &str, port: u16, from: &Endpoint) -> Endpoint {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn slots_agree_with_a_real_server() {
-        let setup = elect_harness::Setup::new().config("cluster-enabled yes");
-        let server = elect_harness::Server::start_with(setup);
-        for key in ["elect:job", "elect:é", "a{b}c", "a{}{b}", "a{{b}}", "a{b", "}a{b}{c}"] {
-            assert_eq!(slot_of(key), server.query::<u16>(&["CLUSTER", "KEYSLOT", key]), "{key}");
-        }
-    }
 
     #[test]
     fn a_redirect_names_any_kind_of_host_or_none() {

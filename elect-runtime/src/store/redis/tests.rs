@@ -104,3 +104,17 @@ async fn an_expiry_that_has_only_just_passed_removes_the_record() {
         assert!(matches!(swapped, Swapped::Written { .. }));
     }
 }
+
+#[cfg(feature = "cluster")]
+#[test]
+fn slots_agree_with_a_real_server() {
+    let setup = elect_harness::Setup::new().config("cluster-enabled yes");
+    let server = elect_harness::Server::start_with(setup);
+    for key in ["elect:job", "elect:é", "a{b}c", "a{}{b}", "a{{b}}", "a{b", "}a{b}{c}"] {
+        assert_eq!(
+            super::cluster::slot_of(key),
+            server.query::<u16>(&["CLUSTER", "KEYSLOT", key]),
+            "{key}"
+        );
+    }
+}
