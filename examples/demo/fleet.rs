@@ -43,7 +43,7 @@ pub fn sync(tenant: &str) -> Job {
     Job::from_template("sync:{tenant}", &[&tenant]).cron("*/15 * * * *").attempts(2).backoff(MINUTE)
 }
 
-/// One node's work. The two nodes disagree about when the clean-up is due.
+/// One node's work. The two nodes disagree about when the clean-up is due, and one job has no valid hour.
 pub async fn work(node: Elector, cleanup_schedule: &str) -> anyhow::Result<()> {
     let mut scheduler = Scheduler::new(node.clone()).elector(node).refresh(Duration::from_secs(1));
     for job in [invoices(), cleanup(cleanup_schedule), newsletter(), reindex()] {
@@ -57,6 +57,10 @@ pub async fn work(node: Elector, cleanup_schedule: &str) -> anyhow::Result<()> {
     let scheduler = scheduler
         .job(|node| call(node, rates(), Some(RATES_ERROR)))
         .job(relay)
+        .each(
+            |_| async { Ok::<_, Infallible>(["0 25 * * MON"]) },
+            |node, typed| call(node, Job::new("reports:weekly").cron(typed), None),
+        )
         .each(tenants, |node, tenant| call(node, sync(tenant), None));
     Ok(scheduler.run().await?)
 }

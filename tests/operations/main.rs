@@ -16,6 +16,7 @@ mod history;
 mod list;
 mod metrics;
 mod mistakes;
+mod notify;
 mod overdue;
 mod own_store;
 mod page;

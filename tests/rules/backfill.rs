@@ -137,7 +137,11 @@ async fn an_order_for_a_tick_that_cannot_be_run_again_is_refused_and_changes_not
         node.trigger_tick("job", time(at(day, 2, 0))).await.unwrap();
     }
     for (key, tick, reason) in [
-        ("job", at(150, 9, 0), "the nearest are 2025-05-31T02:00:00Z and 2025-06-01T02:00:00Z"),
+        (
+            "job",
+            at(150, 9, 0),
+            "the nearest are 2025-05-31 02:00:00+00:00 and 2025-06-01 02:00:00+00:00",
+        ),
         ("job", at(150, 2, 0) + SECOND / 2, "not one of its ticks"),
         ("job", at(202, 2, 0), "has not come yet"),
         ("job", at(201, 2, 0), "still owed"),

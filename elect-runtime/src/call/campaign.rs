@@ -231,7 +231,12 @@ impl<'a> Campaign<'a> {
         if at.stored == Stored::Format1 {
             record.writing = Writing::Always;
         }
-        election::acquire(record, &claim, seen, at.now, events)
+        let verdict = election::acquire(record, &claim, seen, at.now, events);
+        // The template is not worth a write of its own.
+        if record.template != call.label && *record != *at.record {
+            call.label.clone_into(&mut record.template);
+        }
+        verdict
     }
 
     fn take_note_of(&mut self, reading: &Reading) {

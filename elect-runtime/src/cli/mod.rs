@@ -44,7 +44,7 @@ struct Arguments {
 enum Command {
     /// Say whether all is well: print the faults, and exit with 1 if there are any
     Health(jobs::HealthFlags),
-    /// Serve the status page, and /health for a monitor
+    /// Serve the status page, /health and /metrics, and send a message when health changes
     Serve(serve::ServeFlags),
     /// List every job with its state, last run and next run
     List {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::record::time::{micros, timestamp};
+use crate::record::time::store_time;
 use crate::{JobState, Status};
 
 /// Escapes what is not printable. Quotes and backslashes stay, so that a key can be copied.
@@ -74,7 +74,5 @@ pub(crate) fn under(prefix: &str) -> String {
 
 /// In the job's zone, such as `2026-03-04 02:30:00+01:00`, or in UTC if it has none.
 pub(crate) fn local_time(job: &Status, time: SystemTime) -> String {
-    let since_epoch = micros(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default());
-    job.calendar()
-        .map_or_else(|| timestamp(time).replace('T', " "), |it| it.format_time(since_epoch))
+    job.outlook.record.local_time(store_time(time))
 }

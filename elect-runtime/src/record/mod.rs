@@ -3,6 +3,7 @@
 
 pub(crate) mod bell;
 pub(crate) mod missed;
+pub(crate) mod news;
 pub(crate) mod node;
 pub(crate) mod plan;
 pub(crate) mod time;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::bell::Bell;
 use self::missed::MissedList;
+use self::news::News;
 use self::plan::{Change, Cron, Pace, Period, Plan, Policy, Schedule};
 use self::time::{Micros, as_date, is_default};
 use self::win::{Ending, Kind, Win};
@@ -38,6 +40,9 @@ pub(crate) struct Record {
     /// For a job with only `key`, how often it has run.
     #[serde(skip_serializing_if = "is_default")]
     pub pace: Option<Box<Pace>>,
+    /// The key as it is written, such as `sync:{tenant}`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub template: String,
     /// The function or program that last called the job with a schedule.
     #[serde(skip_serializing_if = "is_default")]
     pub runner: String,
@@ -59,6 +64,9 @@ pub(crate) struct Record {
     /// Only one record of a namespace has this, and that record is no job's.
     #[serde(skip_serializing_if = "is_default")]
     pub bell: Option<Box<Bell>>,
+    /// The same goes for this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub news: Option<Box<News>>,
 
     // The store has each of these in a field of its own.
     /// The highest fence known. It never falls.
@@ -243,6 +251,12 @@ impl Record {
 
     pub fn cron(&self) -> Option<&Cron> {
         if let Schedule::Cron(cron) = self.schedule()? { Some(cron) } else { None }
+    }
+
+    /// A time in the job's zone, such as `2026-03-04 02:30:00+01:00`, or in UTC if it has none.
+    pub fn local_time(&self, time: Micros) -> String {
+        let calendar = self.cron().and_then(Cron::calendar);
+        calendar.map_or_else(|| time::date(time).replace('T', " "), |it| it.format_time(time))
     }
 
     pub fn period(&self) -> Option<Period> {

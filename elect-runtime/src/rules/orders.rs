@@ -6,7 +6,7 @@ use super::next_run::{Terms, decide, left_undone};
 use super::{jumps, pace, tally};
 use crate::record::missed::Stretch;
 use crate::record::plan::{Cron, Pace, Schedule};
-use crate::record::time::{Micros, date};
+use crate::record::time::Micros;
 use crate::record::win::{Reason, Win};
 use crate::record::{Invalid, Orders, Record, Rerun, Tally};
 
@@ -70,9 +70,13 @@ pub(crate) fn trigger(record: &mut Record, now: Micros) {
 pub(crate) fn trigger_tick(record: &mut Record, tick: Micros, now: Micros) -> Result<(), String> {
     let cron = cron(record)?;
     let calendar = cron.calendar().ok_or(NO_CALENDAR)?;
-    let (before, time) = (calendar.latest(tick), date(tick));
+    let (before, time) = (calendar.latest(tick), calendar.format_time(tick));
     if before != Some(tick) && !record.missed.contains(tick) {
-        let nearest: Vec<_> = before.into_iter().chain(calendar.next(tick)).map(date).collect();
+        let nearest: Vec<_> = before
+            .into_iter()
+            .chain(calendar.next(tick))
+            .map(|it| calendar.format_time(it))
+            .collect();
         return Err(format!(
             "{time} is not one of its ticks: the nearest are {}",
             nearest.join(" and ")

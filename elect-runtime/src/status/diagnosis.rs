@@ -1,17 +1,31 @@
-//! A job's health in words, with the remedy if there is one.
+//! A job's health in words, with what to do next about a fault.
 
 use super::health::{Condition, Outlook};
-use crate::record::Failure;
 use crate::record::missed::Stretch;
-use crate::record::plan::Change;
-use crate::record::time::{date, micros};
+use crate::record::plan::{Change, Schedule};
+use crate::record::time::micros;
 use crate::record::win::Ending;
+use crate::record::{Failure, Record};
 use crate::rules::orders::MOST_RERUNS;
+
+pub(super) const UNREADABLE: &str =
+    "Unless a newer release wrote it, restore it or delete it from the store.";
 
 pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -> String {
     // A command that is pasted into a shell must not run any part of a key.
     let is_plain = |c: char| c.is_alphanumeric() || ":_%./-".contains(c);
     let key = if key.chars().all(is_plain) && !key.starts_with('-') { key } else { "KEY" };
+    let words = condition(finding, key, outlook);
+    // A pause or a late run does not end a failure, and must not hide it.
+    match (&outlook.record.tally.failure, finding) {
+        (None, _) | (_, Condition::Failing(_) | Condition::Ok) => words,
+        (Some(failure), _) => format!("{} {}", full_stop(words), failing(failure)),
+    }
+}
+
+fn condition(finding: &Condition<'_>, key: &str, outlook: &Outlook) -> String {
+    let record = &outlook.record;
+    let date = |time| record.local_time(time);
     match finding {
         Condition::Paused(since) => format!("It has been paused since {}.", date(*since)),
         Condition::Retired(since) => {
@@ -41,15 +55,23 @@ pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -
         Condition::Late(due) => {
             let why = match outlook.record.running(outlook.now) {
                 Some(run) => {
-                    format!("the one that {} began at {} has not ended", run.node, date(run.at))
+                    format!(
+                        "the one that {} began at {} has not ended. If it hangs, `elect release {key}` cancels it",
+                        run.node,
+                        date(run.at)
+                    )
                 }
                 None if outlook
                     .next
                     .is_some_and(|it| it.reason.continues() && it.not_before > outlook.now) =>
                 {
-                    "it waits behind an earlier tick that has not succeeded".into()
+                    format!(
+                        "it waits behind an earlier tick that has not succeeded. Mend the error that `elect show {key}` has"
+                    )
                 }
-                None => "no node has started it".into(),
+                None => format!(
+                    "no node has started it. Check that the nodes are up, or if the job is gone, `elect forget {key}`"
+                ),
             };
             format!("A run has been due since {}, and {why}.", date(*due))
         }
@@ -58,10 +80,21 @@ pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -
              `elect forget {key}` starts it afresh.",
             date(outlook.now + micros(*by))
         ),
-        Condition::Failing(failure) => failing(failure),
-        Condition::Missed(stretches) => missed(stretches, key),
+        Condition::Failing(failure) => {
+            let unmended: Vec<_> = record.missed.0.iter().filter(|it| !it.is_dismissed).collect();
+            let remedy = if record.schedule().is_some_and(Schedule::is_one_piece_of_work) {
+                format!("It is tried again by itself, unless you `elect pause {key}`.")
+            } else {
+                rerun(record, &unmended, key)
+            };
+            format!("{} Mend the cause. {remedy}", failing(failure))
+        }
+        Condition::Missed(stretches) => missed(record, stretches, key),
         Condition::Conflicting(change) => {
-            format!("Its nodes have different schedules: {}.", both(change))
+            format!(
+                "Its nodes have different schedules: {}. Finish the deploy, or stop the old nodes.",
+                both(change)
+            )
         }
         Condition::TwoRunners(change) => {
             format!("Its key is shared by {}: give each its own.", both(change))
@@ -91,18 +124,37 @@ fn failing(Failure { runs, ending, error, .. }: &Failure) -> String {
         String::new()
     };
     let colon = if error.is_empty() { "." } else { ": " };
-    format!("{streak}The last run {how}{colon}{error}")
+    full_stop(format!("{streak}The last run {how}{colon}{error}"))
 }
 
-fn missed(stretches: &[&Stretch], key: &str) -> String {
-    let count = stretches.iter().fold(0_u64, |sum, ticks| sum.saturating_add(ticks.count));
-    let (first, why) =
-        stretches.first().map(|it| (date(it.first), it.reason.to_string())).unwrap_or_default();
-    // `--missed` would order none of these, or would be refused.
-    let is_one_by_one = count > MOST_RERUNS as u64 || !stretches.iter().any(|it| it.can_be_rerun());
-    let order = if is_one_by_one { format!("--tick {first}") } else { "--missed".into() };
+/// For a sentence that ends in a user's text.
+fn full_stop(sentence: String) -> String {
+    if sentence.ends_with(['.', '!', '?']) { sentence } else { sentence + "." }
+}
+
+fn missed(record: &Record, stretches: &[&Stretch], key: &str) -> String {
+    let (first, why) = (stretches.first())
+        .map(|it| (record.local_time(it.first), it.reason.to_string()))
+        .unwrap_or_default();
+    let count = count(stretches);
     let ticks = if count == 1 { "tick was missed, at" } else { "ticks were missed, from" };
-    format!(
-        "{count} {ticks} {first}: {why}. Rerun with `elect trigger {key} {order}`, or accept with `elect dismiss {key}`."
-    )
+    format!("{count} {ticks} {first}: {why}. {}", rerun(record, stretches, key))
+}
+
+fn rerun(record: &Record, stretches: &[&Stretch], key: &str) -> String {
+    // `--missed` would order none of these, or would be refused.
+    let is_one_by_one =
+        count(stretches) > MOST_RERUNS as u64 || !stretches.iter().any(|it| it.can_be_rerun());
+    let flags = match stretches.first() {
+        None => String::new(),
+        Some(ticks) if is_one_by_one => {
+            format!(" --tick {}", record.local_time(ticks.first).replace(' ', "T"))
+        }
+        Some(_) => " --missed".into(),
+    };
+    format!("Rerun with `elect trigger {key}{flags}`, or accept with `elect dismiss {key}`.")
+}
+
+fn count(stretches: &[&Stretch]) -> u64 {
+    stretches.iter().fold(0, |sum, ticks| sum.saturating_add(ticks.count))
 }

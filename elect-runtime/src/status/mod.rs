@@ -8,7 +8,7 @@ mod parts;
 
 use std::time::{Duration, SystemTime};
 
-use self::diagnosis::diagnosis;
+use self::diagnosis::{UNREADABLE, diagnosis};
 pub use self::health::Health;
 use self::health::{Condition, Outlook};
 pub use self::parts::{JobState, MissedTicks, RunRecord};
@@ -222,7 +222,7 @@ impl Status {
     /// The reason for its [`health`](Self::health), for people, with the remedy if there is one.
     pub fn diagnosis(&self, grace: Duration) -> String {
         match &self.error {
-            Some(error) => format!("Its record cannot be read: {error}"),
+            Some(error) => format!("Its record cannot be read: {error}. {UNREADABLE}"),
             None => diagnosis(&self.finding(grace), &self.key, &self.outlook),
         }
     }
@@ -234,6 +234,26 @@ impl Status {
 
     fn finding(&self, grace: Duration) -> Condition<'_> {
         health::find(&self.outlook, micros(grace))
+    }
+
+    /// As the nodes' metrics have it: `{key}` stands for keys that were made at run time.
+    #[cfg(feature = "web")]
+    pub(crate) fn template(&self) -> &str {
+        Some(self.record().template.as_str()).filter(|it| !it.is_empty()).unwrap_or("{key}")
+    }
+
+    /// The key with its values as they were typed, if that differs: `sync:A B` for `sync:A%20B`.
+    #[cfg(feature = "web")]
+    pub(crate) fn name(&self) -> Option<String> {
+        let is_filled_in = self.template().contains('{') && self.template() != "{key}";
+        let name = percent_encoding::percent_decode_str(&self.key).decode_utf8_lossy();
+        (is_filled_in && name != self.key).then(|| name.into_owned())
+    }
+
+    /// The error of a failure that no success or `dismiss` has ended, whatever the job's health is.
+    #[cfg(feature = "web")]
+    pub(crate) fn failure(&self) -> Option<&str> {
+        self.record().tally.failure.as_ref().map(|failure| failure.error.as_str())
     }
 
     #[cfg(feature = "web")]

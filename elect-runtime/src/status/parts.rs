@@ -134,7 +134,7 @@ impl RunRecord {
 /// # Ok(()) }
 /// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct MissedTicks(pub(super) Stretch);
+pub struct MissedTicks(pub(crate) Stretch);
 
 impl MissedTicks {
     /// The earliest of the ticks.

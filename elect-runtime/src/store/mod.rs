@@ -10,7 +10,7 @@ pub(crate) mod redis;
 pub(crate) mod server;
 pub(crate) mod shared;
 #[cfg(feature = "tls")]
-mod tls;
+pub(crate) mod tls;
 
 pub use self::contract::{Expiry, Page, Snapshot, Store, Swap, Swapped};
 pub use self::login::Credentials;

@@ -1,65 +1,68 @@
-//! Every job of the namespace, sorted once so that any page or filter is quick.
+//! Every job of the namespace, sorted once so that any page, filter or scrape is quick.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
+use tokio::time::Instant;
 
-use super::address::Selection;
+use super::metrics;
 use crate::{Health, Status};
 
-pub(super) struct Listing {
+const MOST_URGENT_FIRST: [Health; 10] = [
+    Health::Failing,
+    Health::Late,
+    Health::Missed,
+    Health::Conflicting,
+    Health::Ahead,
+    Health::Invalid,
+    Health::Unreadable,
+    Health::Paused,
+    Health::Ok,
+    Health::Retired,
+];
+
+pub(crate) struct Listing {
     /// The most urgent first.
     pub jobs: Vec<Status>,
     /// For each job, its health and the text that a filter looks in.
     index: Vec<(Health, String)>,
-    /// How many jobs have each health that any has, in the order of `jobs`.
-    pub counts: Vec<(Health, usize)>,
+    /// How many jobs have each health, in the order of `jobs`.
+    pub counts: [(Health, usize); MOST_URGENT_FIRST.len()],
+    pub metrics: String,
+    /// When the store was read.
+    pub read: Range<Instant>,
 }
 
 impl Listing {
-    pub fn new(jobs: Vec<Status>, grace: Duration) -> Self {
+    pub fn new(jobs: Vec<Status>, grace: Duration, read: Range<Instant>) -> Self {
         let mut judged: Vec<_> = jobs.into_iter().map(|job| (job.health(grace), job)).collect();
-        judged.sort_by_cached_key(|(health, _)| place(*health));
-        let groups = judged.chunk_by(|a, b| a.0 == b.0);
-        let counts = groups.map(|group| (group[0].0, group.len())).collect();
-        let index = judged.iter().map(|(health, job)| (*health, searchable(job.key()))).collect();
-        Self { jobs: judged.into_iter().map(|(_, job)| job).collect(), index, counts }
+        judged.sort_by_cached_key(|(it, _)| MOST_URGENT_FIRST.iter().position(|other| it == other));
+        let index: Vec<_> = judged.iter().map(|(health, job)| (*health, searchable(job))).collect();
+        let counts = MOST_URGENT_FIRST
+            .map(|health| (health, index.iter().filter(|it| it.0 == health).count()));
+        let metrics = metrics::of(judged.iter().map(|(it, job)| (job, *it)), &counts, grace);
+        let jobs = judged.into_iter().map(|(_, job)| job).collect();
+        Self { jobs, index, counts, metrics, read }
     }
 
-    pub fn faults(&self) -> usize {
-        self.counts.iter().filter(|(health, _)| health.is_fault()).map(|(_, jobs)| jobs).sum()
+    pub fn judged(&self) -> impl Iterator<Item = (&Status, Health)> {
+        self.jobs.iter().zip(self.index.iter().map(|(health, _)| *health))
     }
 
-    /// The jobs on all pages of the selection.
-    pub fn select(&self, selection: Selection<'_>) -> Vec<&Status> {
-        let filter = selection.filter.to_lowercase();
-        let mut chosen: Vec<_> = self.counts.iter().map(|(health, _)| *health).collect();
-        chosen
-            .retain(|health| selection.health.is_empty() || selection.health == health.to_string());
-        (self.jobs.iter().zip(&self.index))
-            .filter(|(_, (health, key))| chosen.contains(health) && key.contains(&filter))
-            .map(|(job, _)| job)
-            .collect()
+    pub fn count(&self, counts: impl Fn(Health) -> bool) -> usize {
+        self.counts.iter().filter(|(health, _)| counts(*health)).map(|(_, jobs)| jobs).sum()
+    }
+
+    /// The jobs that have this text in their key or their name.
+    pub fn matching(&self, filter: &str) -> Vec<(&Status, Health)> {
+        let filter = filter.to_lowercase();
+        let found = self.judged().zip(&self.index).filter(|(_, (_, text))| text.contains(&filter));
+        found.map(|(job, _)| job).collect()
     }
 }
 
-/// The key in lower case, and also decoded, so that `a b` finds the key `sync:a%20b`.
-fn searchable(key: &str) -> String {
-    let decoded = percent_decode_str(key).decode_utf8_lossy();
-    if decoded == key { key.to_lowercase() } else { format!("{key}\n{decoded}").to_lowercase() }
-}
-
-fn place(health: Health) -> u8 {
-    match health {
-        Health::Failing => 0,
-        Health::Late => 1,
-        Health::Missed => 2,
-        Health::Conflicting => 3,
-        Health::Ahead => 4,
-        Health::Invalid => 5,
-        Health::Unreadable => 6,
-        Health::Paused => 7,
-        Health::Ok => 8,
-        Health::Retired => 9,
-    }
+/// So that `a b` finds the key `sync:a%20b`.
+fn searchable(job: &Status) -> String {
+    let key = job.key();
+    job.name().map_or_else(|| key.to_lowercase(), |name| format!("{key}\n{name}").to_lowercase())
 }

@@ -1,8 +1,9 @@
 //! A status page to mount in your own router. It needs the feature `web`. See [`StatusPage`].
 
 mod address;
-mod listing;
-mod reads;
+pub(crate) mod listing;
+mod metrics;
+pub(crate) mod reads;
 pub(crate) mod response;
 mod routes;
 mod view;
@@ -41,6 +42,7 @@ use crate::{Elector, Health};
 /// | `/` | The counts by [`Health`], and the jobs, with faults first |
 /// | `/?job=KEY` | A job's schedule, runs, errors and missed ticks, and its orders |
 /// | `/health` | 200 or 503, as `elect health` would exit, with the first 100 faults as text. It takes `key` (any number), `prefix` and `grace` in the query. |
+/// | `/metrics` | For Prometheus: jobs by health, and each template's faults, lateness and last success |
 ///
 /// The router must take its prefix off the path, as `nest_service` does. Links are relative, and the
 /// page needs no script and nothing from another host.
@@ -49,9 +51,10 @@ use crate::{Elector, Health};
 ///
 /// Clones share what they have read, so more viewers make no more load:
 ///
-/// - The list of jobs is read only while someone asks, and is kept for 2 s, or for ten times as long
-///   as it took to read. `/health` then waits for a new one. A page shows a long list for up to 5
-///   minutes while the next is read, and says how old it is.
+/// - The list of jobs is kept for 2 s, or for ten times as long as it took to read. A long one is read
+///   ahead of need, until nobody has asked for 5 minutes.
+/// - No answer says that all is well unless the store has answered in the last 10 s, and the list is
+///   under a minute old, or under three times as old as it takes to read.
 /// - Single jobs are read one at a time, at most 50 in a second, and each is kept for 1 s.
 /// - A request has 20 s, a query of 16 KiB and a body of 4 KiB.
 #[derive(Clone)]
@@ -79,6 +82,11 @@ impl StatusPage {
             grace,
             self.0.settings.allows_orders,
         )))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn reads(&self) -> Arc<reads::Reads> {
+        Arc::clone(&self.0.reads)
     }
 }
 

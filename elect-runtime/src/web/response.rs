@@ -5,8 +5,6 @@ use http::{HeaderMap, HeaderName, Response, StatusCode, header};
 use maud::Markup;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
-use super::address::Address;
-
 const NOTICE_COOKIE: &str = "elect_notice";
 /// Each byte may be spelt as three, and a browser drops a cookie of over 4,096.
 const MAX_NOTICE_BYTES: usize = 1200;
@@ -39,11 +37,11 @@ pub(super) fn html(code: StatusCode, render: impl FnOnce(&str) -> Markup) -> Pag
 
 /// Ends an order, so that a reload does not repeat it. The notice goes in a cookie: in the address,
 /// a link could make the page say anything, and in memory another replica would lack it.
-pub(super) fn redirect(to: Address<'_>, mut notice: String) -> PageResponse {
+pub(super) fn redirect(to: &str, mut notice: String) -> PageResponse {
     if let Some((end, _)) = notice.char_indices().find(|(at, _)| *at >= MAX_NOTICE_BYTES) {
         notice.replace_range(end.., "…");
     }
-    let response = with_header(text(StatusCode::SEE_OTHER, ""), header::LOCATION, &to.to_string());
+    let response = with_header(text(StatusCode::SEE_OTHER, ""), header::LOCATION, to);
     with_notice(response, &notice, 30)
 }
 

@@ -12,11 +12,12 @@ use crate::support::{hang, job, node, succeed};
 
 /// A browser would rewrite it in a path, and run it if it were not escaped.
 const KEY: &str = "bill/../?a=1&b#%41+<img/src=x>";
-const NOTICE: &str = "//p[@id='notice']";
-const BANNER: &str = "//section[@id='banner']";
-const FILTER: &str = "//input[@name='filter']";
+pub const NOTICE: &str = "//p[@id='notice']";
+pub const BANNER: &str = "//section[@id='banner']";
+pub const FILTER: &str = "//input[@name='filter']";
+pub const SURE: &str = "//input[@name='sure']";
 
-fn button(label: &str) -> String {
+pub fn button(label: &str) -> String {
     format!("(//button|//a)[normalize-space()='{label}']")
 }
 
@@ -50,15 +51,22 @@ async fn mend_the_fleet(browser: &Browser, address: &str, url: &str) {
     browser.see("//h1", KEY);
     browser.press("//input[@id='tick']", format!("last night{ENTER}"));
     browser.see(NOTICE, "Nothing was changed.");
-    browser.click(&button("Rerun the first"));
+    assert_eq!(browser.evaluate("document.getElementById('tick').value"), "last night");
+    browser.click("//div[@class='reruns']/button[2]");
     browser.see(NOTICE, "Triggered the tick");
-    assert_eq!(call(&a, &bill.job).await, Ok(Some(bill.tick(3))));
+    assert_eq!(call(&a, &bill.job).await, Ok(Some(bill.tick(2))));
 
     browser.click(&button("All jobs"));
+    browser.see("//tbody[count(tr)=1]", KEY);
+    browser.see("//a[@aria-current]/b", "1");
+    browser.click(&button("elect"));
     browser.click(&button("stuck"));
+    browser.see("//h1", "stuck");
+    assert!(!browser.has(&button("Forget…")));
     browser.click(&button("Release…"));
     browser.see("//h1", "Release this run?");
     assert_eq!(status("stuck").await.state(), JobState::Running);
+    browser.click(SURE);
     browser.click(&button("Release the run"));
     browser.see(NOTICE, "Released stuck");
     assert_eq!(status("stuck").await.state(), JobState::Releasing);
@@ -66,6 +74,7 @@ async fn mend_the_fleet(browser: &Browser, address: &str, url: &str) {
     browser.click(&button("All jobs"));
     browser.click(&button("rates"));
     browser.click(&button("Forget…"));
+    browser.click(SURE);
     browser.click(&button("Forget the job"));
     browser.see(NOTICE, "Forgot rates.");
     browser.see(BANNER, "1 job needs attention");
@@ -82,6 +91,7 @@ async fn elect_serve_takes_orders_and_keeps_itself_up_to_date() {
     succeed(&node(&server.url(), "a"), &job("bill:new")).await;
     browser.see("//tbody[count(tr)=2]", "bill:new");
     assert!(browser.evaluate("document.activeElement.value").as_str().unwrap().contains("half"));
+    assert!(!browser.log().contains("Content Security Policy"));
 
     drop(site);
     browser.see("//p[@id='offline']", "This page is out of date.");

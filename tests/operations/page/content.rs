@@ -22,6 +22,7 @@ fn the_demo_has_a_job_in_every_state_and_a_page_for_each() {
         "ahead",
         "conflicting",
         "failing",
+        "invalid",
         "late",
         "missed",
         "ok",
@@ -85,7 +86,7 @@ async fn faults_come_first_and_pages_keep_the_filter() {
         let page = site.get(query);
         between(&page.body, "?job=", '"')
             .iter()
-            .map(|key| key.replace("%3A", ":"))
+            .map(|link| link.split('&').next().unwrap().replace("%3A", ":"))
             .collect::<Vec<_>>()
     };
 

@@ -1,7 +1,7 @@
 //! What viewers cost the store, mostly on a paused clock.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -22,13 +22,23 @@ use crate::support::{TTL, job, node, succeed};
 struct Counted {
     store: MemoryStore,
     list_takes: Duration,
+    hangs: Arc<AtomicBool>,
     loads: Arc<AtomicU64>,
     lists: Arc<AtomicU64>,
+}
+
+impl Counted {
+    async fn reach(&self) {
+        while self.hangs.load(SeqCst) {
+            sleep(SECOND / 10).await;
+        }
+    }
 }
 
 impl Store for Counted {
     async fn load(&self, name: &str, history: bool) -> Result<Snapshot, StoreError> {
         self.loads.fetch_add(1, SeqCst);
+        self.reach().await;
         self.store.load(name, history).await
     }
 
@@ -39,6 +49,7 @@ impl Store for Counted {
     async fn list(&self, prefix: &str, cursor: Option<&str>) -> Result<Page, StoreError> {
         self.lists.fetch_add(1, SeqCst);
         sleep(self.list_takes).await;
+        self.reach().await;
         self.store.list(prefix, cursor).await
     }
 }
@@ -75,7 +86,8 @@ async fn viewers_of_many_jobs_are_paced() {
     let (store, _, page) = start(Duration::ZERO).await;
     let began = Instant::now();
     join_all((0..500).map(|number| get(&page, format!("/?job=sync:{number}")))).await;
-    assert!(store.loads.load(SeqCst) == 500 && began.elapsed() >= SECOND * 499 / 50);
+    // Those who wait share a look, every 3 s, at whether the store still answers.
+    assert!(store.loads.load(SeqCst) == 500 + 3 && began.elapsed() >= SECOND * 499 / 50);
 }
 
 #[tokio::test]
@@ -108,18 +120,58 @@ async fn a_slow_list_is_shown_with_its_age_while_the_next_is_read() {
     sleep(SECOND * 15).await;
     assert!(get(&page, "/health").await.contains("1 job"));
 
-    sleep(SECOND * 15).await;
-    assert!(get(&page, "/").await.contains("1 job, read 32s ago"));
+    sleep(SECOND * 6).await;
+    assert!(get(&page, "/").await.contains("1 job, read 23s ago"));
+    sleep(SECOND * 2).await;
     assert!(get(&page, "/health").await.contains("2 jobs"));
     assert_eq!(store.lists.load(SeqCst), 2);
 
-    sleep(MINUTE * 5).await;
+    sleep(MINUTE * 6).await;
+    let lists = store.lists.load(SeqCst);
+    sleep(MINUTE * 60).await;
+    assert_eq!(store.lists.load(SeqCst), lists, "nobody looks");
     assert!(get(&page, "/").await.contains("2 jobs, read 2s ago"));
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_order_shows_at_once() {
-    let (_, _, page) = start(Duration::ZERO).await;
+async fn a_scrape_does_not_wait_for_a_slow_list() {
+    let (_, _, page) = start(SECOND * 5 / 2).await;
+    get(&page, "/metrics").await;
+    for _ in 0..30 {
+        sleep(MINUTE).await;
+        let scrape = timeout(SECOND / 10, get(&page, "/metrics")).await.unwrap();
+        assert!(scrape.contains("\nelect_fleet_up 1\n"), "{scrape}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_store_that_dies_after_a_slow_list_is_noticed_within_ten_seconds() {
+    let (store, _, page) = start(SECOND * 5 / 2).await;
+    assert!(get(&page, "/health").await.contains("All is well"));
+    store.hangs.store(true, SeqCst);
+    let died = Instant::now();
+    while get(&page, "/health").await.contains("All is well") {
+        sleep(SECOND).await;
+    }
+    assert!(died.elapsed() < SECOND * 10, "{:?}", died.elapsed());
+    assert!(get(&page, "/").await.contains("The store cannot be read"));
+    assert!(get(&page, "/metrics").await.ends_with("\nelect_fleet_up 0\n"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_who_wait_for_a_store_that_hangs_get_its_error() {
+    let (store, _, page) = start(Duration::ZERO).await;
+    store.hangs.store(true, SeqCst);
+    for shown in join_all((0..5).map(|number| get(&page, format!("/?job=sync:{number}")))).await {
+        assert!(shown.contains("<h1>The store cannot be read") && shown.contains("<script"));
+    }
+    store.hangs.store(false, SeqCst);
+    assert!(get(&page, "/?job=report").await.contains("Last runs"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_order_shows_at_once_even_in_a_slow_list() {
+    let (_, _, page) = start(SECOND * 2).await;
     let is_shown = async || {
         let (list, job) = (get(&page, "/").await, get(&page, "/?job=report").await);
         [list.contains("?health=paused"), job.contains("Resume")]

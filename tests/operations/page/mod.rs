@@ -3,7 +3,10 @@
 mod browser;
 mod content;
 mod load;
+mod monitors;
+mod proxies;
 mod refusals;
+mod slips;
 mod webdriver;
 
 use std::process::Command;
@@ -12,13 +15,14 @@ use elect_harness::{PATIENCE, wait_for};
 use ureq::Agent;
 use ureq::http::{HeaderMap, Request};
 
+pub use self::refusals::file_with;
 use crate::programs::{Running, program};
 
 /// A program that serves the page.
 pub struct Site {
     /// As the program printed it.
     pub address: String,
-    _program: Running,
+    pub program: Running,
 }
 
 #[derive(Debug)]
@@ -40,7 +44,7 @@ impl Site {
             let printed = program.stdout();
             Some(printed.split_once("The status page is at ")?.1.split_once('\n')?.0.to_owned())
         });
-        Self { address, _program: program }
+        Self { address, program }
     }
 
     pub fn get(&self, path: &str) -> Reply {

@@ -14,7 +14,7 @@ use crate::support::{hang, job, node, succeed};
 const RIGHT: (&str, &str) = ("authorization", "Basic bWU6cmlnaHQ=");
 const WRONG: (&str, &str) = ("authorization", "Basic bWU6d3Jvbmc=");
 
-async fn with_a_job(flags: &[&str]) -> (Server, Site) {
+pub async fn with_a_job(flags: &[&str]) -> (Server, Site) {
     let server = Server::start();
     succeed(&node(&server.url(), "a"), &job("report")).await;
     let site = Site::serve(&server.url(), flags);
@@ -25,11 +25,11 @@ fn pause(site: &Site, headers: &[(&str, &str)]) -> u16 {
     site.send("POST", "/?job=report", headers, "order=pause").status
 }
 
-async fn is_paused(server: &Server) -> bool {
+pub async fn is_paused(server: &Server) -> bool {
     node(&server.url(), "a").status("report").await.unwrap().is_paused()
 }
 
-fn file_with(text: &str) -> NamedTempFile {
+pub fn file_with(text: &str) -> NamedTempFile {
     let mut file = NamedTempFile::new().unwrap();
     file.write_all(text.as_bytes()).unwrap();
     file
@@ -86,11 +86,13 @@ async fn a_wrong_password_sees_and_changes_nothing() {
         [&[][..], &[WRONG], &[("authorization", "Basic bWU6")], &[("authorization", "right")]]
     {
         assert_eq!(pause(&site, login), 401);
-        for path in ["/", "/?job=report", "/health"] {
+        for path in ["/", "/?job=report", "/health", "/metrics"] {
             let reply = site.send("GET", path, login, "");
             assert!(reply.status == 401 && reply.headers.contains_key("www-authenticate"));
         }
     }
+    let probe = site.send("GET", "/live", &[("host", "10.1.2.3:8642")], "");
+    assert_eq!((probe.status, probe.body.as_str()), (200, ""));
     assert!(!is_paused(&server).await);
     assert_eq!(pause(&site, &[RIGHT]), 303);
     assert!(is_paused(&server).await);
@@ -124,6 +126,8 @@ fn a_bad_set_up_is_refused_before_it_listens() {
     for (text, reason) in [("\n", "is empty"), ("a\nb\n", "several lines")] {
         assert_refused(&["--password-file", file_with(text).path().to_str().unwrap()], reason);
     }
+    let not_a_url = file_with("hooks.example/s3cret");
+    assert_refused(&["--notify-file", not_a_url.path().to_str().unwrap()], "has no http://");
     assert_refused(&["--password-file", "/no/such/file"], "cannot read the file");
 }
 
@@ -142,14 +146,15 @@ async fn a_release_spares_a_later_run_and_a_once_job_needs_force() {
     let a = node(&server.url(), "a");
     let earlier = succeed(&a, &job("import")).await;
     let _run = hang(&a, &job("import")).await;
-    let release = format!("order=release&fence={earlier}");
+    let release = format!("order=release&sure=on&seen={earlier}-0");
     site.send("POST", "/?job=import", &[], &release).assert(409, "Another run has started");
     assert_eq!(a.status("import").await.unwrap().state(), JobState::Running);
 
-    succeed(&a, &job("migrate").once()).await;
+    let fence = succeed(&a, &job("migrate").once()).await;
+    let forget = format!("order=forget&sure=on&seen={fence}-0");
     site.get("/?job=migrate&confirm=forget").assert(200, r#"name="force" required"#);
-    site.send("POST", "/?job=migrate", &[], "order=forget").assert(409, "would run again");
-    assert_eq!(site.send("POST", "/?job=migrate", &[], "order=forget&force=on").status, 303);
+    site.send("POST", "/?job=migrate", &[], &forget).assert(409, "would run again");
+    assert_eq!(site.send("POST", "/?job=migrate", &[], &(forget + "&force=on")).status, 303);
     assert_eq!(a.status("migrate").await.unwrap().state(), JobState::Unknown);
 }
 

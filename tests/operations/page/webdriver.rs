@@ -34,17 +34,38 @@ impl Browser {
             "--disable-background-networking",
             "--disable-component-update",
             "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+            "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         ];
         // Chromium does not start as root with its sandbox.
         flags.extend(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let scripts = if runs_scripts { 1 } else { 2 };
         let prefs = json!({ "profile.managed_default_content_settings.javascript": scripts });
-        let wanted = json!({ "goog:chromeOptions": { "args": flags, "prefs": prefs } });
+        let wanted = json!({
+            "goog:chromeOptions": { "args": flags, "prefs": prefs },
+            "goog:loggingPrefs": { "browser": "ALL" },
+            "acceptInsecureCerts": true,
+        });
         let sessions = format!("http://{}/session", port.address());
         let started = ask("POST", &sessions, &json!({ "capabilities": { "alwaysMatch": wanted } }));
         let session = format!("{sessions}/{}", started.unwrap()["sessionId"].as_str().unwrap());
         Self { session, _driver: driver, _home: home, _port: port }
+    }
+
+    pub fn phone(width: u32) -> Self {
+        let browser = Self::start(true);
+        let screen =
+            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": true });
+        let command = json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen });
+        browser.post("/goog/cdp/execute", &command).unwrap();
+        browser
+    }
+
+    pub fn log(&self) -> String {
+        self.post("/se/log", &json!({ "type": "browser" })).unwrap().to_string()
+    }
+
+    pub fn has(&self, xpath: &str) -> bool {
+        self.post("/element", &json!({ "using": "xpath", "value": xpath })).is_ok()
     }
 
     pub fn open(&self, url: &str) {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use headers::authorization::{Authorization, Basic};
 use headers::{HeaderMapExt, Host};
-use http::header::WWW_AUTHENTICATE;
+use http::header::{HOST, ORIGIN, WWW_AUTHENTICATE};
 use http::{HeaderMap, Response, StatusCode, Uri};
 use subtle::ConstantTimeEq;
 
@@ -15,18 +15,32 @@ use crate::web::response::{text, with_header};
 pub(super) struct Doorkeeper {
     /// In lower case.
     names: Vec<String>,
+    /// Those of `--host`.
+    proxies: Vec<String>,
     password: Option<String>,
 }
 
 impl Doorkeeper {
-    pub fn new(names: impl Iterator<Item = String>, password: Option<String>) -> Self {
+    pub fn new(own_name: String, proxies: Vec<String>, password: Option<String>) -> Self {
         let machine = gethostname::gethostname().to_string_lossy().to_lowercase();
-        Self { names: names.chain(["localhost".into(), machine]).collect(), password }
+        let names = [own_name, "localhost".into(), machine].into_iter().chain(proxies.clone());
+        Self { names: names.collect(), proxies, password }
+    }
+
+    /// Over plain HTTP the page takes an order only if `Origin` is `Host`, which nginx rewrites. So an
+    /// `Origin` that is a proxy's name is taken off. A browser's `Sec-Fetch-Site` still counts.
+    pub fn vouch(&self, headers: &mut HeaderMap) {
+        let origin = headers.get(ORIGIN).and_then(|it| host_name(it.to_str().ok()?).ok());
+        if origin.is_some_and(|origin| self.proxies.contains(&origin)) {
+            headers.remove(ORIGIN);
+        }
     }
 
     /// `own_address` is the one that the client connected to.
     pub fn refusal(&self, headers: &HeaderMap, own_address: IpAddr) -> Option<Response<String>> {
-        if !headers.typed_get::<Host>().is_some_and(|host| self.is_own(&host, own_address)) {
+        let is_own = headers.typed_get().is_some_and(|host| self.is_own(&host, own_address));
+        // A browser always names a host. HAProxy's check does not.
+        if headers.contains_key(HOST) && !is_own {
             let advice = "This server does not answer to that host name: add it with --host.\n";
             return Some(text(StatusCode::MISDIRECTED_REQUEST, advice));
         }
@@ -61,17 +75,17 @@ fn normal(host: &str) -> String {
     host.trim_matches(['[', ']', '.']).to_lowercase()
 }
 
-/// Drops the line ending and the byte order mark that editors add.
-pub(super) fn read_password(file: &Path) -> Result<String, String> {
-    // The path is not shown, as it may be the password itself.
+/// The one line of the file that `flag` names, less the line ending and byte order mark that editors add.
+pub(super) fn read_secret(flag: &str, file: &Path) -> Result<String, String> {
+    // The path is not shown, as it may be the secret itself.
     let text = fs::read_to_string(file)
-        .map_err(|error| format!("cannot read the file that --password-file names: {error}"))?;
+        .map_err(|error| format!("cannot read the file that {flag} names: {error}"))?;
     match text.trim_start_matches('\u{feff}').trim() {
-        "" => Err("the password file is empty: write the password on its one line".into()),
-        password if password.contains('\n') => {
-            Err("the password file has several lines: write only the password".into())
+        "" => Err(format!("the file that {flag} names is empty")),
+        secret if secret.contains('\n') => {
+            Err(format!("the file that {flag} names has several lines: write only one"))
         }
-        password => Ok(password.to_owned()),
+        secret => Ok(secret.to_owned()),
     }
 }
 
@@ -99,7 +113,7 @@ mod tests {
 
     #[test]
     fn the_address_that_was_connected_to_is_its_own_and_no_other() {
-        let guard = Doorkeeper::new(std::iter::empty(), None);
+        let guard = Doorkeeper::new("localhost".into(), Vec::new(), None);
         let is_own = |host: &'static str| {
             let host = http::uri::Authority::from_static(host).into();
             guard.is_own(&host, "::ffff:192.0.2.1".parse().unwrap())

@@ -1,6 +1,7 @@
 //! `elect serve`: the status page on a port of its own.
 
 mod guard;
+mod notify;
 
 use std::future::ready;
 use std::io::{self, Write};
@@ -12,6 +13,8 @@ use std::time::Duration;
 
 use clap::Args;
 use futures_util::FutureExt;
+use http::{Request, StatusCode};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -20,12 +23,15 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tower::Service;
 
-use self::guard::Doorkeeper;
+use self::guard::{Doorkeeper, read_secret};
+use self::notify::Webhook;
 use super::jobs::Grace;
 use super::output::CliResult;
 use crate::Elector;
 use crate::scheduler::signal::stop_signal;
 use crate::web::StatusPage;
+use crate::web::reads::Reads;
+use crate::web::response::text;
 
 const MAX_CONNECTIONS: usize = 256;
 const MAX_HEAD_BYTES: usize = 64 * 1024;
@@ -50,6 +56,9 @@ pub(super) struct ServeFlags {
     /// Also answer to this host name, such as a proxy's. May be repeated
     #[arg(long = "host", value_name = "NAME", value_parser = guard::host_name)]
     hosts: Vec<String>,
+    /// POST a message to the URL in this file when a job's health changes, or the store goes or comes back
+    #[arg(long, value_name = "FILE")]
+    notify_file: Option<PathBuf>,
     #[command(flatten)]
     grace: Grace,
 }
@@ -57,9 +66,11 @@ pub(super) struct ServeFlags {
 /// Serves until SIGTERM or Ctrl-C. A store that is down is something to show, and no reason to stop.
 pub(super) async fn run(elector: Elector, flags: ServeFlags) -> CliResult {
     let (name, address) = resolve(&flags.listen)?;
-    let password = flags.password_file.as_deref().map(guard::read_password).transpose()?;
+    let password = flags.password_file.map(|it| read_secret("--password-file", &it)).transpose()?;
+    let url = flags.notify_file.map(|it| read_secret("--notify-file", &it)).transpose()?;
+    let webhook = url.as_deref().map(Webhook::new).transpose()?;
     guard::check_exposure(address, password.is_some() || flags.no_login)?;
-    let guard = Arc::new(Doorkeeper::new(flags.hosts.into_iter().chain([name]), password));
+    let guard = Arc::new(Doorkeeper::new(name, flags.hosts, password));
     let mut page = StatusPage::new(elector).grace(flags.grace.or_default());
     if flags.allow_orders {
         page = page.allow_orders();
@@ -70,9 +81,21 @@ pub(super) async fn run(elector: Elector, flags: ServeFlags) -> CliResult {
     // The first process of a container ignores SIGTERM unless it listens for it.
     let stop = stop_signal()?;
     _ = writeln!(io::stdout(), "The status page is at http://{}/", listener.local_addr()?);
+    match webhook {
+        Some(webhook) => tokio::spawn(notify::watch(page.reads(), webhook)),
+        None => tokio::spawn(keep_reading(page.reads())),
+    };
     tokio::spawn(accept(listener, guard, page));
     stop.await;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A long list is read ahead while someone asks for it. So not even a first scrape has to wait.
+async fn keep_reading(reads: Arc<Reads>) {
+    loop {
+        _ = reads.list().await;
+        sleep(Duration::from_secs(60)).await;
+    }
 }
 
 async fn accept(listener: TcpListener, guard: Arc<Doorkeeper>, page: StatusPage) {
@@ -94,9 +117,14 @@ async fn accept(listener: TcpListener, guard: Arc<Doorkeeper>, page: StatusPage)
 /// Answers one request. A connection that fails is the client's to report.
 async fn answer(stream: TcpStream, guard: Arc<Doorkeeper>, page: StatusPage) {
     let Ok(own_address) = stream.local_addr() else { return };
-    let service = service_fn(|request| match guard.refusal(request.headers(), own_address.ip()) {
-        Some(response) => ready(Ok(response)).left_future(),
-        None => page.clone().call(request).right_future(),
+    let service = service_fn(|mut request: Request<Incoming>| {
+        // Kubernetes asks by the pod's address, and with no login.
+        let alive = (request.uri().path() == "/live").then(|| text(StatusCode::OK, ""));
+        guard.vouch(request.headers_mut());
+        match alive.or_else(|| guard.refusal(request.headers(), own_address.ip())) {
+            Some(response) => ready(Ok(response)).left_future(),
+            None => page.clone().call(request).right_future(),
+        }
     });
     _ = http1::Builder::new()
         .timer(TokioTimer::new())

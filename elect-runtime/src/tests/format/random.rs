@@ -37,6 +37,8 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
             spread: maybe(rng, |rng| Spread { limit: time(rng), share: rng.u32(..) }),
         },
         win: maybe(rng, win),
+        template: text(rng),
+        news: None,
         orders: Orders {
             paused: maybe(rng, time),
             resumed: maybe(rng, time),

@@ -4,8 +4,9 @@
 
 mod icons;
 pub(super) mod job;
-pub(super) mod orders;
+mod orders;
 pub(super) mod overview;
+pub(super) mod question;
 mod runs;
 mod text;
 
@@ -15,15 +16,23 @@ use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 
 use self::icons::{Icon, Tone};
 use self::text::{plain, sentence};
-use super::address::Address;
+use super::address::{Address, Selection};
 use crate::Error;
 use crate::operator::words::escape;
 
-/// What holds for all pages of one `StatusPage`.
+/// What holds for all pages that one viewer sees.
+#[derive(Clone)]
 pub(super) struct PageSettings {
     pub namespace: String,
     pub grace: Duration,
     pub allows_orders: bool,
+    pub selection: Selection,
+}
+
+impl PageSettings {
+    pub fn link(&self, to: Address<'_>) -> String {
+        self.selection.link(to)
+    }
 }
 
 pub(super) struct View {
@@ -50,8 +59,8 @@ impl View {
         Self { title: title.into(), tone, refresh: None, root: String::new(), body }
     }
 
-    fn refreshed_from(self, address: Address<'_>) -> Self {
-        Self { refresh: Some(address.to_string()), ..self }
+    pub fn refreshed_from(self, link: String) -> Self {
+        Self { refresh: Some(link), ..self }
     }
 
     pub fn document(
@@ -76,7 +85,7 @@ impl View {
                 }
                 body {
                     header.top { div.wrap {
-                        a.brand href={ (self.root) (Address::home()) } { (Icon::LOGO) "elect" }
+                        a.brand href={ (self.root) "?" } { (Icon::LOGO) "elect" }
                         span.namespace { "namespace " code { (plain(&settings.namespace)) } }
                         @if !settings.allows_orders { span.tag { "Read-only" } }
                     } }
@@ -119,8 +128,8 @@ fn banner(tone: Tone, icon: Icon, content: &Markup) -> Markup {
     }
 }
 
-fn back(address: Address<'_>, label: &str) -> Markup {
-    html! { a.back href=(address) { (Icon::BACK) (label) } }
+fn back(link: &str, label: &str) -> Markup {
+    html! { a.back href=(link) { (Icon::BACK) (label) } }
 }
 
 pub(super) fn problem(title: &str, reason: &str) -> View {
@@ -129,7 +138,7 @@ pub(super) fn problem(title: &str, reason: &str) -> View {
 }
 
 /// Keeps reloading `address`, so the real page appears once the store or the job is back.
-pub(super) fn failure(error: &Error, address: Address<'_>) -> View {
+pub(super) fn failure(settings: &PageSettings, error: &Error, address: Address<'_>) -> View {
     let (title, reason, advice) = match error {
         Error::UnknownJob { key, .. } => (
             "There is no such job",
@@ -151,8 +160,8 @@ pub(super) fn failure(error: &Error, address: Address<'_>) -> View {
         if is_typo { (Tone::QUIET, Icon::QUESTION) } else { (Tone::BAD, Icon::ALERT) };
     let content = html! { h1 { (title) } p { (sentence(&reason)) } p.muted { (sentence(advice)) } };
     let body = html! {
-        @if !matches!(address, Address::Overview(_)) { (back(Address::home(), "All jobs")) }
+        @if !matches!(address, Address::Overview) { (back(&settings.link(Address::Overview), "All jobs")) }
         (banner(tone, icon, &content))
     };
-    View::new(title, tone, body).refreshed_from(address)
+    View::new(title, tone, body).refreshed_from(settings.link(address))
 }

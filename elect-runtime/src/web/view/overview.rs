@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::icons::{Icon, Tone, look_of};
 use super::runs::ending;
-use super::text::{ago, lasting, plain, schedule_in_words, sentence};
+use super::text::{ago, diagnosis, key_beside_name, lasting, name, plain, schedule_in_words};
 use super::{PageSettings, View, banner};
 use crate::operator::words::{count, span};
 use crate::record::time::timestamp;
@@ -16,14 +16,15 @@ use crate::{Health, Status};
 
 const PAGE: usize = 50;
 
-pub(in crate::web) fn page(
-    settings: &PageSettings,
-    list: &Listing,
-    age: Duration,
-    selection: Selection<'_>,
-) -> View {
-    let (tone, icon, title) = match (list.jobs.len(), list.faults()) {
+pub(in crate::web) fn page(settings: &PageSettings, list: &Listing) -> View {
+    let (selection, age) = (&settings.selection, list.read.start.elapsed());
+    let matching = list.matching(&selection.filter);
+    let paused = list.count(|health| health == Health::Paused);
+    let (tone, icon, title) = match (list.jobs.len(), list.count(Health::is_fault)) {
         (0, _) => (Tone::BAD, Icon::QUESTION, "There are no jobs".to_owned()),
+        (_, 0) if paused > 0 => {
+            (Tone::QUIET, Icon::PAUSE, format!("No faults, and {} paused", count(paused, "job")))
+        }
         (_, 0) => (Tone::GOOD, Icon::CHECK, "All is well".to_owned()),
         (_, 1) => (Tone::BAD, Icon::ALERT, "1 job needs attention".to_owned()),
         (_, faults) => (Tone::BAD, Icon::ALERT, format!("{faults} jobs need attention")),
@@ -45,31 +46,36 @@ pub(in crate::web) fn page(
                     code { "ELECT_URL" } " and " code { "ELECT_NAMESPACE" } "." }
             }
         } @else {
-            div.controls { (counts(list, selection)) (filter(selection)) }
-            section #jobs data-live aria-label="Jobs" { (jobs(settings, list, selection)) }
+            div.controls { (counts(list, &matching, selection)) (filter(selection)) }
+            section #jobs data-live aria-label="Jobs" { (jobs(settings, &matching)) }
         }
     };
-    View::new(title, tone, body).refreshed_from(Address::Overview(selection))
+    View::new(title, tone, body).refreshed_from(settings.link(Address::Overview))
 }
 
-fn counts(list: &Listing, selection: Selection<'_>) -> Markup {
+/// The chips count the jobs that match the filter.
+fn counts(list: &Listing, matching: &[(&Status, Health)], selection: &Selection) -> Markup {
     let chip = |health: &str, class: &str, label: Markup, number: usize| {
-        let address = Address::Overview(Selection { health, page: 0, ..selection });
+        let address = Selection { health: health.into(), page: 0, ..selection.clone() }
+            .link(Address::Overview);
         let current = (health == selection.health).then_some("true");
         html! { a.chip.(class) href=(address) aria-current=[current] { (label) " " b { (number) } } }
     };
     html! {
         nav #counts data-live aria-label="Jobs by health" {
-            (chip("", "", html! { "all" }, list.jobs.len()))
+            (chip("", "", html! { "all" }, matching.len()))
             @for &(health, jobs) in &list.counts {
-                @let (tone, icon) = look_of(health);
-                (chip(&health.to_string(), tone.class, html! { (icon) (health) }, jobs))
+                @if jobs > 0 || health.to_string() == selection.health {
+                    @let (tone, icon) = look_of(health);
+                    @let number = matching.iter().filter(|it| it.1 == health).count();
+                    (chip(&health.to_string(), tone.class, html! { (icon) (health) }, number))
+                }
             }
         }
     }
 }
 
-fn filter(selection: Selection<'_>) -> Markup {
+fn filter(selection: &Selection) -> Markup {
     html! {
         form.inline role="search" {
             input type="search" name="filter" value=(selection.filter) placeholder="Part of a key"
@@ -80,23 +86,25 @@ fn filter(selection: Selection<'_>) -> Markup {
     }
 }
 
-fn jobs(settings: &PageSettings, list: &Listing, selection: Selection<'_>) -> Markup {
-    let jobs = list.select(selection);
+fn jobs(settings: &PageSettings, matching: &[(&Status, Health)]) -> Markup {
+    let selection = &settings.selection;
+    let is_chosen = |it: Health| selection.health.is_empty() || selection.health == it.to_string();
+    let jobs: Vec<_> = matching.iter().filter(|it| is_chosen(it.1)).map(|it| it.0).collect();
     let pages: Vec<_> = jobs.chunks(PAGE).collect();
     let Some(last_page) = pages.len().checked_sub(1) else {
         return html! {
             div.card.empty {
                 h2 { "No job matches" }
-                p { a href=(Address::home()) { "Show all jobs" } }
+                p { a href="?" { "Show all jobs" } }
             }
         };
     };
     let page = selection.page.min(last_page);
-    let link = |page| Address::Overview(Selection { page, ..selection });
+    let link = |page| Selection { page, ..selection.clone() }.link(Address::Overview);
     html! {
         div.card { table.jobs {
             thead { tr { th { "Health" } th { "Job" } th { "Last run" } th { "Next run" } } }
-            tbody { @for job in pages[page] { (row(job, settings.grace)) } }
+            tbody { @for job in pages[page] { (row(settings, job)) } }
         } }
         @if last_page > 0 {
             nav.pages aria-label="Pages" {
@@ -108,7 +116,8 @@ fn jobs(settings: &PageSettings, list: &Listing, selection: Selection<'_>) -> Ma
     }
 }
 
-fn row(job: &Status, grace: Duration) -> Markup {
+fn row(settings: &PageSettings, job: &Status) -> Markup {
+    let grace = settings.grace;
     let health = job.health(grace);
     let (tone, icon) = look_of(health);
     html! {
@@ -120,9 +129,10 @@ fn row(job: &Status, grace: Duration) -> Markup {
                 }
             }
             th.job scope="row" {
-                a.key href=(Address::Job(job.key())) { (plain(job.key())) }
-                @if health.is_fault() {
-                    p.why { (sentence(&job.diagnosis(grace))) }
+                a.key href=(settings.link(Address::Job(job.key()))) { (name(job)) }
+                (key_beside_name(job))
+                @if health.is_fault() || (health == Health::Paused && job.failure().is_some()) {
+                    p.why { (diagnosis(job, grace)) }
                 } @else {
                     p.muted { (plain(&schedule_in_words(job))) }
                 }
