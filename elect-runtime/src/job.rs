@@ -329,6 +329,11 @@ impl Job {
         self.settings.check().map_err(|it| Error::invalid_job(it.reason))
     }
 
+    /// What must be equal on two nodes for one to leave the job to the other.
+    pub(crate) fn identity(&self) -> impl std::hash::Hash {
+        (&self.key, &self.settings, &self.runner)
+    }
+
     pub(crate) fn has_literal_key(&self) -> bool {
         matches!(self.key, Cow::Borrowed(_))
     }

@@ -41,7 +41,7 @@ pub use record::missed::MissReason;
 pub use record::node::Node;
 pub use record::win::Ending;
 pub use scheduler::Scheduler;
-pub use status::{Health, JobState, MissedTicks, RunRecord, Status};
+pub use status::{Health, JobState, MissedTicks, NodeStatus, RunRecord, Status};
 #[cfg(feature = "postgres")]
 pub use store::postgres::PostgresStore;
 pub use store::{Credentials, MemoryStore, RedisStore, Store};

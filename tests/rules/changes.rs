@@ -145,7 +145,7 @@ async fn a_key_that_has_succeeded_under_any_other_schedule_is_refused_as_once() 
             match days.call(&days.node(restarted), &Job::new(key).once(), Succeed).await {
                 Ok(has_run) => assert!(key == "was:once" && !has_run, "{key}"),
                 Err(error) => {
-                    assert!(key != "was:once" && error.to_string().contains("use a new key"))
+                    assert!(key != "was:once" && error.to_string().contains("use a new key"));
                 }
             }
         }

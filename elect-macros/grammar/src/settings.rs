@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::name::Name;
 
 /// What is known of an option's value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Value<T> {
     /// The option is not set.
     #[default]
@@ -32,7 +32,7 @@ impl<T> Value<T> {
 }
 
 /// Options that have not been checked yet.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 #[expect(missing_docs, clippy::struct_excessive_bools, reason = "each is the option of its name")]
 pub struct Settings {
     pub ttl: Value<Duration>,

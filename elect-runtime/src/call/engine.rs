@@ -1,6 +1,6 @@
 //! What all the calls of one node share.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -24,6 +24,7 @@ use crate::job::Job;
 use crate::record::Record;
 use crate::record::bell::{self, Bell};
 use crate::record::node::Node;
+use crate::record::time::Micros;
 use crate::rules::claim::Caller;
 use crate::store::shared::SharedStore;
 use crate::{lock, telemetry};
@@ -53,9 +54,12 @@ pub(crate) struct Engine {
     calls_begun: AtomicU64,
     memory: Mutex<NodeMemory>,
     reconnected: Mutex<Option<Instant>>,
-    /// Keys that wait for `ringing`. They go in one write, so a node's orders do not conflict.
+    /// Keys that wait to be rung. They go in one write.
     unrung: Mutex<Vec<String>>,
-    ringing: tokio::sync::Mutex<()>,
+    /// Set during an order over many keys, which then rings once.
+    pub saves_up_rings: AtomicBool,
+    /// Keeps this node's writes to the bell in order, and from conflicting.
+    pub bell_turn: tokio::sync::Mutex<()>,
 }
 
 impl Engine {
@@ -78,7 +82,8 @@ impl Engine {
             memory: Mutex::default(),
             reconnected: Mutex::default(),
             unrung: Mutex::default(),
-            ringing: tokio::sync::Mutex::default(),
+            saves_up_rings: AtomicBool::new(false),
+            bell_turn: tokio::sync::Mutex::default(),
         }
     }
 
@@ -122,24 +127,30 @@ impl Engine {
     /// change itself is stored.
     pub async fn ring(&self, keys: impl IntoIterator<Item = String>) {
         lock(&self.unrung).extend(keys);
-        let _turn = self.ringing.lock().await;
+        if self.saves_up_rings.load(Ordering::Relaxed) {
+            return;
+        }
+        let _turn = self.bell_turn.lock().await;
         let keys = std::mem::take(&mut *lock(&self.unrung));
         if let Some(first) = keys.first()
-            && let Err(error) = self.visit_bell(&keys).await
+            && let Err(error) = self.change_bell(|bell, _| bell.ring(&keys)).await
         {
             telemetry::ring_failed(first, keys.len(), &error.reason);
         }
     }
 
-    /// Rings these keys, if any. It makes the bell if that is missing, so that its loss can be noticed.
-    pub async fn visit_bell(&self, keys: &[String]) -> Result<Reading, StoreError> {
-        let ring = |record: &mut Record, at: &Reading| {
-            record.bell.get_or_insert_with(|| Bell::new(at.now).into()).ring(keys);
+    /// Makes the bell if that is missing, so that its loss can be noticed.
+    pub async fn change_bell<T>(
+        &self,
+        mut change: impl FnMut(&mut Bell, Micros) -> T,
+    ) -> Result<(T, Reading), StoreError> {
+        let rule = |record: &mut Record, at: &Reading| {
+            change(record.bell.get_or_insert_with(|| Bell::new(at.now).into()), at.now)
         };
         let name = self.name(bell::KEY);
         let mut request =
             Request { lifetime: Lifetime::Forever, ..Request::new(&name, Lane::Operator) };
-        Ok(self.client.update(&mut request, ring).await?.1)
+        self.client.update(&mut request, rule).await
     }
 
     /// The text of an error, as a record may have it.

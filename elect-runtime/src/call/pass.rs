@@ -36,6 +36,8 @@ pub(crate) struct Report {
     /// The node and the `ttl` of the call, if it got as far as having them.
     pub engine: Option<Arc<Engine>>,
     pub ttl: Option<Duration>,
+    /// How long a node may leave a run that is due to another. `None` if every node must ask at once.
+    leeway: Option<Duration>,
     pub fate: Fate,
     come_back: ComeBack,
 }
@@ -68,15 +70,15 @@ pub(crate) struct Pass {
 /// What a `Scheduler` gives to the pass of one of its entries.
 pub(crate) struct EntryCall {
     pub slot: Arc<Slot>,
-    /// Called for each job before its record is read, with its key if the scheduler's node runs it.
-    pub on_key: OnKey,
+    /// Called for each job before its record is read, unless another elector runs the job.
+    pub on_job: OnJob,
     /// Whether the entry's last pass has logged that it failed.
     pub has_failed: bool,
     /// The name of the entry's function.
     pub function: &'static str,
 }
 
-type OnKey = Box<dyn Fn(Option<&str>) + Send + Sync>;
+type OnJob = Box<dyn Fn(Option<&Job>) + Send + Sync>;
 
 /// How a scheduled function ended.
 #[derive(PartialEq)]
@@ -102,6 +104,8 @@ pub(crate) struct Passed {
     pub is_partial: bool,
     /// Why the function failed, unless a job's report tells.
     pub error: Option<String>,
+    /// The least of its jobs' leeways.
+    pub leeway: Option<Duration>,
 }
 
 /// A call's place among the reports of its pass. A direct call has none.
@@ -142,7 +146,14 @@ impl Pass {
         let is_heard = |it: &Report| pass.entry_on(it.engine.as_ref()).is_some();
         let polls = error.is_some() || reports.is_empty() || !reports.iter().all(is_heard);
         let wake = next_pass(&reports, polls, began, Instant::now());
-        Passed { reports, wake, is_partial: !is_whole, error }
+        let leeway = reports.iter().map(|it| it.leeway.filter(|_| is_heard(it))).min();
+        Passed {
+            leeway: leeway.unwrap_or(Some(Duration::ZERO)),
+            reports,
+            wake,
+            is_partial: !is_whole,
+            error,
+        }
     }
 
     /// The pass that is calling, even from inside a body.
@@ -194,13 +205,18 @@ impl<'a> Reporter<'a> {
     /// Until the call says otherwise, its report is that of a call which was dropped.
     pub fn open(job: &'a Job, engine: Option<&Arc<Engine>>) -> Self {
         let place = Pass::calling().map(|pass| {
-            pass.entry
-                .iter()
-                .for_each(|entry| (entry.on_key)(pass.entry_on(engine).map(|_| job.key())));
+            pass.entry.iter().for_each(|entry| (entry.on_job)(pass.entry_on(engine).map(|_| job)));
             let (key, engine, come_back) =
                 (job.key().to_owned(), engine.cloned(), ComeBack::default());
             let mut reports = lock(&pass.reports);
-            reports.push(Report { key, engine, ttl: None, fate: Fate::Undecided, come_back });
+            reports.push(Report {
+                key,
+                engine,
+                ttl: None,
+                leeway: Some(Duration::ZERO),
+                fate: Fate::Undecided,
+                come_back,
+            });
             (pass.clone(), reports.len() - 1)
         });
         Self { job, place }
@@ -219,7 +235,9 @@ impl<'a> Reporter<'a> {
                 job.key()
             )));
         }
-        self.edit(|report| report.ttl = Some(options.ttl));
+        self.edit(|report| {
+            (report.ttl, report.leeway) = (Some(options.ttl), ttl::leeway(&options));
+        });
         let call = match pass.entry_on(Some(engine)) {
             Some(entry) => engine.begin(
                 job,

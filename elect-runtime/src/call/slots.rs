@@ -44,6 +44,11 @@ impl Slot {
         self.slots.may_start
     }
 
+    /// Whether the call is keeping another from starting a run.
+    pub fn is_in_the_way(&self) -> bool {
+        self.may_start() && lock(&self.permit).is_some()
+    }
+
     /// For a call that has ended.
     pub fn free(&self) {
         *lock(&self.permit) = None;

@@ -2,6 +2,7 @@
 
 mod check;
 mod jobs;
+mod nodes;
 mod output;
 mod passwords;
 #[cfg(unix)]
@@ -60,6 +61,8 @@ enum Command {
         /// The job's key, as `list` prints it
         key: String,
     },
+    /// List the schedulers that are alive. Those with one digest have the same jobs
+    Nodes,
     /// Stop a job on every node, until it is resumed
     Pause(OrderFlags),
     /// Let a paused job run again
@@ -141,6 +144,7 @@ async fn run(arguments: Arguments, misplaced: Misplaced) -> CliResult {
             return jobs::list(&elector(builder).await?, &prefix, overdue, json).await;
         }
         Command::Show { key } => return jobs::show(&elector(builder).await?, &key, json).await,
+        Command::Nodes => return nodes::list(&elector(builder).await?, json).await,
         Command::Check => return check::run(&elector(builder).await?, json).await,
         #[cfg(unix)]
         Command::Run(flags) => {

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::future::ready;
+use std::sync::atomic::Ordering;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
@@ -47,6 +48,7 @@ pub(super) async fn give(
         let reason = format!("no key starts with `{prefix}` in the namespace `{namespace}`");
         return Err(format!("{reason}: `elect list` names the jobs").into());
     }
+    elector.0.saves_up_rings.store(true, Ordering::Relaxed);
     let store_works = Cell::new(true);
     let mut answers = stream::iter(&jobs)
         .take_while(|_| ready(store_works.get()))
@@ -64,6 +66,8 @@ pub(super) async fn give(
             }
         }
     }
+    elector.0.saves_up_rings.store(false, Ordering::Relaxed);
+    elector.0.ring([]).await;
     // Even if some jobs failed, so that nobody triggers the others a second time.
     describe(&receipts).print(json, &receipts)?;
     let Some((key, error)) = first_failure else { return Ok(()) };

@@ -11,10 +11,10 @@ use crate::client::request::{Lane, Lifetime, Reading, Request};
 use crate::error::{Cause, Error};
 use crate::format::Stored;
 use crate::record::time::{Micros, store_time};
-use crate::record::{Record, Writing};
+use crate::record::{Record, Writing, bell};
 use crate::rules::claim::Event;
 use crate::rules::orders;
-use crate::status::{RunRecord, Status};
+use crate::status::{NodeStatus, RunRecord, Status};
 use crate::telemetry::Subject;
 
 const OLD_RUN: &str = "a node of an older release is running it, and could not end that run in a \
@@ -46,7 +46,49 @@ impl Elector {
     /// The key is not valid, or the store is out of reach.
     pub async fn status(&self, key: &str) -> Result<Status, Error> {
         let ((), reading) = self.operate(key, Lifetime::Unknown, |_, _| ()).await?;
-        Ok(Status::new(key, *reading.record, reading.now))
+        let mut job = [Status::new(key, *reading.record, reading.now)];
+        self.consult_roster(&mut job).await;
+        let [job] = job;
+        Ok(job)
+    }
+
+    /// The [schedulers](crate::Scheduler) that are alive, by name. One that has died is listed for up to
+    /// 1.5 × `ttl`.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() -> Result<(), elect_runtime::Error> {
+    /// # let guard = elect_runtime::testing::isolate();
+    /// # let elector = guard.node("web-1");
+    /// tokio::spawn(elect_runtime::Scheduler::new(()).elector(elector.clone()).run());
+    /// tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    ///
+    /// assert_eq!(elector.nodes().await?[0].node().name(), "web-1");
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`].
+    pub async fn nodes(&self) -> Result<Vec<NodeStatus>, Error> {
+        let name = self.0.name(bell::KEY);
+        let Reading { record, now, .. } =
+            self.0.client.read(&mut Request::new(&name, Lane::Operator)).await?;
+        let mut roster = record.bell.map_or_else(Vec::new, |bell| bell.roster);
+        roster.retain(|member| member.until > now);
+        roster.sort_by(|a, b| a.node.name().cmp(b.node.name()));
+        Ok(roster.into_iter().map(NodeStatus).collect())
+    }
+
+    /// If the roster cannot be read, each job's record speaks for itself.
+    async fn consult_roster(&self, jobs: &mut [Status]) {
+        if jobs.iter().any(Status::depends_on_nodes)
+            && let Ok(nodes) = self.nodes().await
+        {
+            jobs.iter_mut()
+                .filter(|job| job.depends_on_nodes())
+                .for_each(|job| job.take_account_of(&nodes));
+        }
     }
 
     /// The status of every job in the namespace, by key, each with only its last run.
@@ -96,7 +138,9 @@ impl Elector {
             }
             cursor = page.next;
             if cursor.is_none() {
-                return unless_all_refused(jobs.into_values().collect());
+                let mut jobs = unless_all_refused(jobs.into_values().collect())?;
+                self.consult_roster(&mut jobs).await;
+                return Ok(jobs);
             }
         }
     }

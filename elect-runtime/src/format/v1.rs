@@ -153,7 +153,10 @@ fn fact(name: &str, text: &str, record: &mut Record, followed: &mut Followed) ->
         "change" => {
             let ([at, fence, since], schedules) = numbers(text)?;
             let schedules = schedules.split('\t').map(str::to_owned).collect();
-            record.change = Some(Change { at, schedules, conflict_since: nonzero(since) }.into());
+            record.change = Some(
+                Change { at, schedules, conflict_since: nonzero(since), nodes: [None, None] }
+                    .into(),
+            );
             followed.changed = fence;
         }
         "win" => {

@@ -5,6 +5,7 @@ pub(crate) mod bell;
 pub(crate) mod missed;
 pub(crate) mod node;
 pub(crate) mod plan;
+pub(crate) mod roster;
 pub(crate) mod time;
 pub(crate) mod win;
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use elect_grammar::Calendar;
 use serde::{Deserialize, Serialize};
 
+use super::bell::tone;
 use super::time::{HOUR, Micros, as_date, as_span, is_default};
 
 /// Long enough to notice two nodes that each call once a week, with schedules of their own.
@@ -85,6 +86,9 @@ pub(crate) struct Change {
     /// When the schedule first went back to one that it had just left.
     #[serde(default, with = "as_date", skip_serializing_if = "is_default")]
     pub conflict_since: Option<Micros>,
+    /// The ids of the nodes that made the change before this one, and this one, if they are schedulers.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub nodes: [Option<String>; 2],
 }
 
 /// How often a job with only `key` has run. `rules/pace.rs` keeps it.
@@ -129,16 +133,23 @@ impl Cron {
 }
 
 impl Change {
-    pub fn after(last: Option<&Self>, [from, to]: [&str; 2], now: Micros) -> Self {
+    pub fn after(
+        last: Option<&Self>,
+        [from, to]: [&str; 2],
+        by: Option<&str>,
+        now: Micros,
+    ) -> Self {
         let known = last.filter(|last| now < last.at + SCHEDULES_KEPT_FOR);
         let mut schedules = known.map(|last| last.schedules.clone()).unwrap_or_default();
         let since = last.filter(|last| last.is_recent(now)).and_then(|last| last.conflict_since);
-        let conflict_since =
-            schedules.iter().any(|known| known == to).then(|| since.unwrap_or(now));
+        let overruled = known.and_then(|last| last.nodes[1].clone());
+        let has_changed_its_mind = by.is_some() && by == overruled.as_deref();
+        let is_conflict = schedules.iter().any(|known| known == to) && !has_changed_its_mind;
+        let conflict_since = is_conflict.then(|| since.unwrap_or(now));
         schedules.retain(|known| known != from && known != to);
         schedules.extend([from, to].map(str::to_owned));
         schedules.drain(..schedules.len().saturating_sub(MOST_SCHEDULES_KEPT));
-        Self { at: now, schedules, conflict_since }
+        Self { at: now, schedules, conflict_since, nodes: [overruled, by.map(str::to_owned)] }
     }
 
     /// Whether the deploy or the conflict that it is part of may still be going on.
@@ -149,8 +160,7 @@ impl Change {
 
 impl Spread {
     pub fn new(limit: Micros, key: &str) -> Self {
-        let [a, b, c, d, ..] = sha1_smol::Sha1::from(key).digest().bytes();
-        Self { limit, share: u32::from_be_bytes([a, b, c, d]) }
+        Self { limit, share: tone(key) }
     }
 }
 

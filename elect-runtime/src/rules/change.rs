@@ -13,10 +13,12 @@ use crate::record::time::{Micros, micros};
 pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mut Vec<Event>) {
     let Some(policy) = claim.policy() else { return };
     (record.pace, record.invalid) = (None, None);
-    record.has_scheduler |= claim.caller == Caller::Scheduler;
+    let scheduler = scheduler_of(claim);
+    record.has_scheduler |= scheduler.is_some();
     if let Some(runner) = claim.runner.filter(|runner| record.runner != *runner) {
         let before = std::mem::replace(&mut record.runner, runner.to_owned());
-        let change = Change::after(record.runner_change.as_deref(), [&before, runner], now);
+        let change =
+            Change::after(record.runner_change.as_deref(), [&before, runner], scheduler, now);
         record.runner_change = Some(change.into()).filter(|_| !before.is_empty());
     }
     let had_backfill = std::mem::replace(&mut record.policy, policy).backfill.is_some();
@@ -25,7 +27,8 @@ pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mu
             if old.text == calendar.as_str() =>
         {
             // A node with other rules for the zone may have stored the tick an hour off.
-            return record.set_due(nearest(calendar, old.due));
+            record.set_due(nearest(calendar, old.due));
+            return agree(record, claim);
         }
         (Due::Cron { calendar, .. }, _) => {
             Schedule::Cron(Cron::new(calendar.as_str(), first_tick(record, claim, calendar, now)))
@@ -44,8 +47,22 @@ pub(super) fn adopt(record: &mut Record, claim: &Claim, now: Micros, events: &mu
         (Due::Always, _) => Schedule::Always,
         _ => Schedule::Once,
     };
-    if record.schedule() != Some(&schedule) {
-        replace(record, Plan { schedule, ttl: claim.ttl() }, had_backfill, now, events);
+    if record.schedule() == Some(&schedule) {
+        agree(record, claim);
+    } else {
+        replace(record, Plan { schedule, ttl: claim.ttl() }, scheduler, had_backfill, now, events);
+    }
+}
+
+fn scheduler_of<'a>(claim: &Claim<'a>) -> Option<&'a str> {
+    (claim.caller == Caller::Scheduler).then(|| claim.node.id())
+}
+
+/// A conflict is over when the node whose schedule was replaced has the new one too.
+fn agree(record: &mut Record, claim: &Claim) {
+    let is_overruled = |it: &&mut Change| it.nodes[0].as_deref() == Some(claim.node.id());
+    if let Some(change) = record.change.as_deref_mut().filter(is_overruled) {
+        change.conflict_since = None;
     }
 }
 
@@ -90,6 +107,7 @@ pub(super) fn early_for(claim: &Claim, calendar: &Calendar, now: Micros) -> Opti
 fn replace(
     record: &mut Record,
     plan: Plan,
+    scheduler: Option<&str>,
     had_backfill: bool,
     now: Micros,
     events: &mut Vec<Event>,
@@ -111,7 +129,7 @@ fn replace(
     record.plan = Some(plan);
     let from = from.or_else(|| record.win.as_ref().map(|_| "none".to_owned()));
     let Some(from) = from.filter(|from| *from != to) else { return };
-    let change = Change::after(record.change.as_deref(), [&from, &to], now);
+    let change = Change::after(record.change.as_deref(), [&from, &to], scheduler, now);
     let is_conflict = change.conflict_since.is_some();
     record.change = Some(Box::new(change));
     events.push(Event::ScheduleChanged { from, to, due, is_conflict });

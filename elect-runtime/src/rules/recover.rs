@@ -88,7 +88,7 @@ pub(super) fn from_memory(
     if is_newer && copy.plan.is_some() {
         replace_head(record, copy, events);
     } else {
-        add_to_head(record, copy, is_newer);
+        add_to_head(record, copy, seen.fence > record.fence);
     }
     (record.fence, record.written) =
         (record.fence.max(seen.fence), record.written.max(seen.written));
@@ -184,14 +184,14 @@ fn replace_head(record: &mut Record, copy: Record, events: &mut Vec<Event>) {
 }
 
 /// For a record that has had a run since the copy was made, or a copy with no schedule.
-fn add_to_head(record: &mut Record, mut copy: Record, is_newer: bool) {
+fn add_to_head(record: &mut Record, mut copy: Record, saw_later_run: bool) {
     match (&mut record.win, copy.win.clone()) {
         (Some(last), Some(seen)) if last.fence == seen.fence => {
             if last.ending.is_none() && seen.ending.is_some() {
                 *last = seen;
             }
         }
-        (Some(last), _) if is_newer => {
+        (Some(last), _) if saw_later_run => {
             last.make_final();
             tally::count_latest(record, true, &mut Vec::new());
         }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use elect_grammar::{Due, Options};
+
 const SECOND: Duration = Duration::from_secs(1);
 
 /// The holder gives its lease up early, which leaves time for clock drift and for dropping the body.
@@ -42,4 +44,16 @@ pub(crate) fn between_looks(ttl: Duration) -> Duration {
 /// A node that has had its try waits for over two of the other nodes' looks.
 pub(crate) fn head_start(ttl: Duration) -> Duration {
     ttl / 5
+}
+
+/// How long an entry's second node leaves a run to its first. With `sticky` or `vote` the record decides
+/// among all nodes, so none waits.
+pub(crate) fn leeway(options: &Options) -> Option<Duration> {
+    let limit = if let Due::Cron { catch_up, backfill, .. } = options.due {
+        catch_up.or(backfill)
+    } else {
+        None
+    };
+    let leeway = (options.ttl / 10).min(limit.map_or(Duration::MAX, |limit| limit / 4));
+    Some(leeway.min(Duration::from_secs(2))).filter(|_| !options.sticky && options.vote.is_none())
 }

@@ -3,27 +3,31 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use elect_grammar::{DEFAULT_TTL, key};
+use elect_grammar::DEFAULT_TTL;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+use super::clock::Clock;
+use super::cohort::hash;
+use super::entry::Called;
 use super::faults::{Faults, REPEAT};
+use super::group::Group;
 use super::list::{Function, List, ListChange, Subscription};
-use super::listener::{Clock, Listener};
 use super::marks;
-use super::queue::{Id, Key};
-use super::timetable::{Called, Timetable};
-use super::watch::{FunctionWatch, ListWatch};
+use super::queue::{Id, Key, Line};
+use super::seat::{Renewed, Seat};
+use super::timetable::Timetable;
+use super::watch::{Complaint, FunctionWatch, ListWatch};
 use crate::call::engine::Engine;
 use crate::call::pass::{EntryCall, Fate, Pass, Passed};
-use crate::call::slots::{Slot, Slots};
 use crate::client::request::Reading;
 use crate::elector::RELEASE_ALLOWANCE;
 use crate::error::{Error, StoreError};
-use crate::record::time::Micros;
+use crate::job::Job;
+use crate::record::time::{MINUTE, Micros, micros};
 use crate::telemetry;
 
 /// The group of the entries that belong to no list. It has slots for all of them.
@@ -32,25 +36,20 @@ const JOBS: usize = 0;
 /// What the driver's tasks tell it. Sending fails only once the driver is gone.
 enum News {
     ListRead(usize, Result<ListChange, String>),
-    NewKey(Id, Option<Key>),
-    CallEnded(Id, Arc<Slot>, Passed),
+    NewJob(Id, Option<(Key, u64)>),
+    CallEnded(Id, Passed),
     Dismissed(Key),
-    BellRead(Result<Reading, StoreError>),
+    Renewed(Result<(Renewed, Reading), StoreError>),
     NotRetired(Vec<Key>),
-}
-
-struct Group {
-    name: &'static str,
-    slots: Slots,
-    /// For first calls while `slots` are all taken. With no record, an item's first tick would be lost.
-    slots_to_look: Slots,
 }
 
 pub(super) struct Driver {
     engine: Arc<Engine>,
     timetable: Timetable<Function>,
     clock: Clock,
-    listener: Listener,
+    seat: Seat,
+    /// How long after a change some nodes may still have the list from before it.
+    refresh: Micros,
     groups: Vec<Group>,
     /// One for each group but the first.
     lists: Vec<ListWatch>,
@@ -58,7 +57,6 @@ pub(super) struct Driver {
     functions: Vec<FunctionWatch>,
     faults: Faults,
     slot_given_up: Arc<Notify>,
-    calls_in_progress: usize,
     /// These are tried again after the next reading of the bell.
     not_retired: Vec<Key>,
     events: UnboundedSender<News>,
@@ -76,18 +74,17 @@ impl Driver {
         refresh: Duration,
     ) -> Self {
         let (slot_given_up, (events, inbox)) = (Arc::new(Notify::new()), unbounded_channel());
-        let group = |name, count| {
-            let slots = |may_start| Slots::new(count, may_start, slot_given_up.clone());
-            Group { name, slots: slots(true), slots_to_look: slots(false) }
-        };
+        let (group, seat) =
+            (|name, count| Group::new(name, count, &slot_given_up), Seat::new(fastrand::u32(..)));
         let mut groups = vec![group("job", usize::MAX)];
         groups.extend(lists.iter().map(|list| group(list.name, concurrency)));
         let names = lists.iter().map(|list| list.name).chain(jobs.iter().map(|(name, _)| *name));
         let mut driver = Self {
             engine,
-            timetable: Timetable::new(groups.len(), fastrand::Rng::new()),
+            timetable: Timetable::new(groups.len(), seat.number, fastrand::Rng::new()),
             clock: Clock::new(Instant::now()),
-            listener: Listener::default(),
+            seat,
+            refresh: micros(refresh).min(5 * MINUTE),
             groups,
             lists: (1..)
                 .zip(&lists)
@@ -99,14 +96,13 @@ impl Driver {
                 .collect(),
             faults: Faults::default(),
             slot_given_up,
-            calls_in_progress: 0,
             not_retired: Vec::new(),
             events,
             inbox,
             dropped: CancellationToken::new(),
         };
         for (serial, (_, job)) in (0..).zip(jobs) {
-            driver.timetable.add(Id::new(JOBS, &serial, serial), job, 0);
+            driver.timetable.add(Id::new(JOBS, &serial, serial), job);
         }
         for (group, list) in (JOBS + 1..).zip(lists) {
             let events = driver.events.clone();
@@ -119,7 +115,8 @@ impl Driver {
     pub async fn run(mut self) -> Result<(), Error> {
         let shutdown = self.engine.shutdown.begun.clone();
         while !shutdown.is_cancelled() {
-            let alarm = self.start_what_is_due(Instant::now());
+            let alarm = self.start_what_is_due(self.clock.time(Instant::now()));
+            let alarm = alarm.map(|time| self.clock.moment(time));
             let event = tokio::select! {
                 biased;
                 event = self.inbox.recv() => event,
@@ -134,71 +131,85 @@ impl Driver {
                 self.take_in(event)?;
             }
         }
-        self.wait_for_calls().await;
+        let (engine, seat) = (self.engine.clone(), self.seat.number);
+        // After a failure the seat runs out by itself.
+        _ = tokio::join!(
+            timeout(RELEASE_ALLOWANCE, marks::leave_roster(&engine, seat)),
+            self.wait_for_calls()
+        );
         Ok(())
     }
 
     /// Returns when something more will be due, unless that depends on an event.
-    fn start_what_is_due(&mut self, now: Instant) -> Option<Instant> {
-        if self.listener.next_reading(now).is_some_and(|due| due <= now) {
-            (self.listener.last_asked, self.listener.is_asking) = (Some(now), true);
-            let engine = self.engine.clone();
-            self.spawn_for_event(async move { News::BellRead(engine.visit_bell(&[]).await) });
-        }
-        let mut alarm = self.listener.next_reading(now);
-        if !self.listener.has_tried() {
-            return alarm;
-        }
-        for group in 0..self.groups.len() {
-            while self.start_call(group, now).is_some() {}
-            let Group { name, slots, .. } = &self.groups[group];
-            let wake = self.timetable.next_wake(group).filter(|_| slots.busy() < slots.count);
-            alarm = alarm.into_iter().chain(wake.map(|wake| self.clock.moment(wake))).min();
-            telemetry::metrics::scheduler_load(
-                name,
-                self.timetable.groups[group].entries,
-                slots.busy(),
-            );
+    fn start_what_is_due(&mut self, now: Micros) -> Option<Micros> {
+        let mut alarm = None;
+        for number in 0..if self.seat.has_tried() { self.groups.len() } else { 0 } {
+            while self.start_call(number, now).is_some() {}
+            let (group, roll) = (&self.groups[number], &self.timetable.groups[number]);
+            let wake = roll.queue.first_wake(Line::ToRead).filter(|_| !group.is_full());
+            alarm = alarm.into_iter().chain(wake).min();
+            telemetry::metrics::scheduler_load(group.name, roll.entries, group.slots.busy());
         }
         self.retire_unused_keys();
-        self.tell_faults(self.clock.time(now));
-        alarm.into_iter().chain(self.faults.next_look().map(|time| self.clock.moment(time))).min()
+        self.tell_faults(now);
+        let mut groups = self.groups.iter().zip(&self.timetable.groups);
+        let has_news = groups.any(|(group, roll)| group.has_news(roll, self.seat.period(), now));
+        if self.seat.next_renewal(has_news).is_some_and(|due| due <= now) {
+            self.renew_seat(now);
+        }
+        [alarm, self.faults.next_look(), self.seat.next_renewal(has_news)]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// `None` if the group has no free slot, or no entry that is due.
-    fn start_call(&mut self, group: usize, now: Instant) -> Option<()> {
-        let (Group { slots, slots_to_look, .. }, now) = (&self.groups[group], self.clock.time(now));
-        let (slot, (id, entry)) = match slots.try_take() {
-            Some(slot) => (slot, self.timetable.begin_call(group, now)?),
-            None => (slots_to_look.try_take()?, self.timetable.begin_first_call(group)?),
-        };
+    fn start_call(&mut self, group: usize, now: Micros) -> Option<()> {
+        let (slot, line) = self.groups[group].free_slot()?;
+        let (id, entry) = self.timetable.begin_call(group, line, now)?;
         let watch = &self.functions[function_of(id, self.lists.len())];
-        if !entry.has_reached_a_job && !entry.has_failed {
-            watch.reached_no_job(id, "its call has not ended", &mut self.faults, now);
-        }
-        let (function, known_keys) = (entry.function.clone(), entry.keys.clone());
+        watch.call_began(id, entry, &mut self.faults, now);
+        let (function, name, known) = (entry.function.clone(), watch.name, entry.jobs.clone());
         let (events, slot) = (self.events.clone(), Arc::new(slot));
-        let on_key = Box::new(move |key: Option<&str>| {
-            if !known_keys.iter().any(|known| Some(&**known) == key) {
-                _ = events.send(News::NewKey(id, key.map(Key::from)));
+        let on_job = Box::new(move |job: Option<&Job>| {
+            if job.is_none_or(|job| known.iter().all(|(key, _)| **key != *job.key())) {
+                let job = job.map(|job| (job.key().into(), hash((id.rank, name, job.identity()))));
+                _ = events.send(News::NewJob(id, job));
             }
         });
-        let call = EntryCall {
-            slot: slot.clone(),
-            on_key,
-            has_failed: entry.has_failed,
-            function: watch.name,
-        };
+        self.groups[group].began(id, slot.clone(), now);
+        let call = EntryCall { slot, on_job, has_failed: entry.has_failed(), function: name };
         let pass = Pass::make(Some(self.engine.clone()), Some(call), move || function());
-        self.calls_in_progress += 1;
         self.spawn_for_event(async move {
             let mut passed = pass.await;
             if id.group != JOBS && marks::invalid_job(&passed).await.is_err() {
                 passed.wake = Some((Instant::now() + DEFAULT_TTL).into());
             }
-            News::CallEnded(id, slot, passed)
+            News::CallEnded(id, passed)
         });
         Some(())
+    }
+
+    fn renew_seat(&mut self, now: Micros) {
+        let (period, mut lists) = (self.seat.period(), Vec::new());
+        for (number, group) in self.groups.iter_mut().enumerate() {
+            let roll = &mut self.timetable.groups[number];
+            // A call that hangs before its job must not keep an old digest in force.
+            if roll.unknown <= group.calls.len()
+                && roll.cohort.settle(now + self.refresh + 2 * period)
+            {
+                roll.cohort.meet(&self.seat.roster);
+                self.timetable.cast_roles(number);
+            }
+            lists.push(group.share(&mut self.timetable, number, period, now));
+        }
+        lists.retain(|list| list.entries > 0);
+        let (engine, renew) =
+            (self.engine.clone(), self.seat.begin_renewal(&self.engine.settings.node, lists, now));
+        self.spawn_for_event(async move {
+            let _turn = engine.bell_turn.lock().await;
+            News::Renewed(engine.change_bell(renew).await)
+        });
     }
 
     fn tell_faults(&mut self, now: Micros) {
@@ -235,21 +246,18 @@ impl Driver {
                 &mut self.faults,
                 now,
             ),
-            News::NewKey(id, key) => {
-                self.timetable.calls_key(id, key);
+            News::NewJob(id, job) => {
+                self.timetable.calls_job(id, job);
                 self.functions[function_of(id, self.lists.len())]
                     .reached_a_job(id, &mut self.faults);
             }
-            News::CallEnded(id, slot, passed) => {
-                slot.free();
-                self.call_ended(id, &passed)?;
-            }
+            News::CallEnded(id, passed) => self.call_ended(id, &passed)?,
             News::Dismissed(key) => {
                 for (list, group) in self.lists.iter().zip(&mut self.timetable.groups[1..]) {
                     group.keeps_keys &= list.emptied != key;
                 }
             }
-            News::BellRead(heard) => self.bell_read(heard),
+            News::Renewed(answer) => self.seat_renewed(answer),
             News::NotRetired(keys) => self.not_retired.extend(keys),
         }
         Ok(())
@@ -260,102 +268,95 @@ impl Driver {
             self.timetable.groups[group].keeps_keys = !may_retire;
         }
         for (id, function) in change.added {
-            self.timetable.add(id, function, now);
+            self.timetable.add(id, function);
         }
         for id in change.removed {
             self.timetable.remove(id);
-            self.functions[group - 1].mend(id, &mut self.faults);
+            self.functions[group - 1].complain(id, None, &mut self.faults, now);
         }
     }
 
     fn call_ended(&mut self, id: Id, passed: &Passed) -> Result<(), Error> {
-        self.calls_in_progress -= 1;
-        let (now, watch) = (Instant::now(), &self.functions[function_of(id, self.lists.len())]);
-        let (time, reports) = (self.clock.time(now), &passed.reports);
-        let shared = self.timetable.shared_key(id).map(|key| {
-            Error::invalid_job(format!(
-                "`{}` has the key `{key}`, as another entry has: give each its own",
-                watch.name
-            ))
-        });
-        if let Some(error) = passed
-            .invalid()
-            .map(|(_, error)| error)
-            .or(shared.as_ref())
-            .filter(|_| id.group == JOBS)
-        {
-            return Err(error.clone());
-        }
+        self.groups[id.group].calls.remove(&id).inspect(|(_, slot)| slot.free());
+        let (moment, watch) = (Instant::now(), &self.functions[function_of(id, self.lists.len())]);
+        let (now, reports) = (self.clock.time(moment), &passed.reports);
+        let shared = self.timetable.shared_key(id).map(|key| watch.shares(key));
+        let invalid = passed.invalid().map(|(_, error)| error).or(shared.as_ref());
+        invalid.filter(|_| id.group == JOBS).map_or(Ok(()), |error| Err(error.clone()))?;
         if let Some(error) = &passed.error
-            && self.timetable.entry(id).is_some_and(|it| !it.has_failed)
+            && self.timetable.entry(id).is_some_and(|it| !it.has_failed())
         {
             telemetry::function_failed(watch.name, error);
         }
-        self.listener.met_ttl(reports.iter().filter_map(|it| it.ttl).min());
-        let wake = passed.wake.map(|wake| self.clock.wake_time(wake, now));
+        self.seat.met_ttl(reports.iter().filter_map(|it| it.ttl).min());
+        let wake = passed.wake.map(|wake| self.clock.wake_time(wake, moment));
+        // Only another call shows that a key is shared no more.
+        let wake = wake.into_iter().chain(shared.as_ref().map(|_| now + REPEAT)).min();
         let called = Called {
-            // Only another call shows that a key is shared no more.
-            wake: wake.into_iter().chain(shared.as_ref().map(|_| time + REPEAT)).min(),
+            wake,
+            // With a tick in each second, a second's leeway would lose every other one.
+            leeway: passed
+                .leeway
+                .filter(|_| shared.is_none())
+                .map(|it| micros(it).min(wake.map_or(0, |at| (at - now) / 4))),
             has_won: reports.iter().any(|it| matches!(it.fate, Fate::Succeeded | Fate::Ran)),
             has_failed: passed.error.is_some() || passed.invalid().is_some(),
-            keys: (!passed.is_partial).then(|| reports.iter().map(|it| &*it.key).collect()),
+            is_undecided: passed.error.is_some()
+                || reports.is_empty()
+                || reports.iter().any(|it| it.fate == Fate::Undecided),
         };
-        self.timetable.call_ended(id, &called, time);
+        self.timetable.call_ended(id, called, |key| {
+            !passed.is_partial && reports.iter().all(|it| it.key != key)
+        });
 
-        // A job whose key is valid shows its fault in its own record.
-        let unmarked =
-            passed.invalid().filter(|(report, _)| key::check_finished(&report.key).is_err());
-        match (
+        let complaint = match (
             self.timetable.entry(id),
-            unmarked.map(|(_, error)| error).or(shared.as_ref()),
+            marks::unmarkable(passed).or(shared.as_ref()),
             &passed.error,
         ) {
-            (Some(_), Some(error), _) => {
-                watch.is_invalid(id, error.to_string(), &mut self.faults, time);
-            }
-            (Some(entry), None, Some(error)) if !entry.has_reached_a_job => {
-                watch.reached_no_job(
-                    id,
-                    &self.engine.error_to_store(error),
-                    &mut self.faults,
-                    time,
-                );
-            }
-            (Some(entry), None, None) if !entry.has_reached_a_job => {
-                watch.left_out(
-                    id,
-                    id.group == JOBS || self.timetable.knows_all_entries(),
-                    &mut self.faults,
-                    time,
-                );
-            }
-            _ => watch.mend(id, &mut self.faults),
-        }
+            (Some(_), Some(error), _) => Some(Complaint::Invalid(error.to_string())),
+            (Some(entry), None, error) if !entry.has_reached_a_job => Some(match error {
+                Some(error) => Complaint::Failed(self.engine.error_to_store(error)),
+                None => Complaint::LeftOut {
+                    are_all_called: id.group == JOBS
+                        || self.timetable.groups[id.group].unknown == 0,
+                },
+            }),
+            _ => None,
+        };
+        watch.complain(id, complaint, &mut self.faults, now);
         Ok(())
     }
 
-    fn bell_read(&mut self, heard: Result<Reading, StoreError>) {
-        match heard {
-            Ok(reading) => {
+    fn seat_renewed(&mut self, answer: Result<(Renewed, Reading), StoreError>) {
+        let is_time_to_visit = match answer {
+            Ok((renewed, reading)) => {
                 let has_stepped_back = self
                     .clock
                     .correct(reading.arrived, &(reading.now..=reading.latest(reading.arrived)));
-                let now = self.clock.time(Instant::now());
-                if has_stepped_back {
-                    self.timetable.wake_all(now);
+                if has_stepped_back || renewed.tones.is_none() {
+                    self.timetable.read_all_again();
                 }
-                self.listener.heard(
-                    reading.record.bell.as_deref(),
-                    &mut self.timetable,
-                    &mut self.faults,
-                    now,
-                );
+                for tone in renewed.tones.iter().flatten() {
+                    self.timetable.hear(*tone);
+                    self.faults.hear(*tone);
+                }
+                self.seat.renewed(&renewed, self.clock.time(reading.decided))
             }
             Err(error) => {
-                if self.listener.failed(&mut self.timetable, self.clock.time(Instant::now())) {
+                if self.seat.failed() {
                     telemetry::bell_unreadable(&error.reason);
                 }
+                true
             }
+        };
+        for group in 0..self.groups.len() {
+            if self.timetable.groups[group].cohort.meet(&self.seat.roster) {
+                self.timetable.cast_roles(group);
+            }
+        }
+        if is_time_to_visit {
+            self.timetable.visit_next();
         }
         self.not_retired.drain(..).for_each(|key| self.timetable.note_if_unused(key, JOBS));
     }
@@ -363,9 +364,10 @@ impl Driver {
     /// Shutdown cancels runs, but not what a function does outside them. So this wait has a limit.
     async fn wait_for_calls(&mut self) {
         let calls_end = async {
-            while self.calls_in_progress > 0 {
-                let has_ended = matches!(self.inbox.recv().await, Some(News::CallEnded(..)));
-                self.calls_in_progress -= usize::from(has_ended);
+            while self.groups.iter().any(|group| !group.calls.is_empty()) {
+                if let Some(News::CallEnded(id, _)) = self.inbox.recv().await {
+                    self.groups[id.group].calls.remove(&id);
+                }
             }
         };
         let time_is_up = async {

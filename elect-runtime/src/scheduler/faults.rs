@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 
 use super::queue::{Id, Key};
+use crate::record::bell::tone;
 use crate::record::time::{MINUTE, Micros};
 
 /// How often a node says again what is wrong.
@@ -51,8 +52,11 @@ impl Faults {
     }
 
     /// An operator may have dismissed the fault, which only telling it again can show.
-    pub fn ask_about(&mut self, key: &str) {
-        self.0.get_mut(key).into_iter().for_each(|fault| fault.look_at = Some(0));
+    pub fn hear(&mut self, rung: u32) {
+        self.0
+            .iter_mut()
+            .filter(|(key, _)| tone(key) == rung)
+            .for_each(|(_, it)| it.look_at = Some(0));
     }
 
     pub fn next_look(&self) -> Option<Micros> {

@@ -1,4 +1,4 @@
-//! What a scheduler writes to records besides its calls: that a key is retired, or invalid.
+//! What a scheduler writes to records besides its calls: that a key is retired or invalid, or that it has left.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::queue::Key;
 use crate::call::engine::Engine;
 use crate::call::pass::{Passed, Report};
 use crate::client::request::{Lane, Lifetime, Reading, Request};
-use crate::error::StoreError;
+use crate::error::{Error, StoreError};
 use crate::record::{Record, Writing};
 use crate::rules::orders;
 use crate::telemetry;
@@ -55,9 +55,22 @@ async fn retire_one(engine: &Engine, key: &str) -> Result<bool, StoreError> {
     Ok(request.may_have_written.is_some())
 }
 
+pub(super) async fn leave_roster(engine: &Engine, seat: u32) -> Result<(), StoreError> {
+    let _turn = engine.bell_turn.lock().await;
+    engine.change_bell(|bell, _| bell.roster.retain(|it| it.seat != seat)).await.map(drop)
+}
+
+/// The error of a job that can have no record, as its key is not valid.
+pub(super) fn unmarkable(passed: &Passed) -> Option<&Error> {
+    passed
+        .invalid()
+        .filter(|(report, _)| key::check_finished(&report.key).is_err())
+        .map(|(_, error)| error)
+}
+
 /// Says why an item's job cannot be called. Its next valid call clears the mark.
 pub(super) async fn invalid_job(passed: &Passed) -> Result<(), StoreError> {
-    let invalid = passed.invalid().filter(|(report, _)| key::check_finished(&report.key).is_ok());
+    let invalid = passed.invalid().filter(|_| unmarkable(passed).is_none());
     let Some((Report { key, engine: Some(engine), .. }, error)) = invalid else { return Ok(()) };
     let (name, reason) = (engine.name(key), error.to_string());
     let mark = |record: &mut Record, at: &Reading| {

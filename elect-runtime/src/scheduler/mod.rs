@@ -1,12 +1,16 @@
-//! [`Scheduler`]. Its timing is in `timetable`, `queue` and `listener`, which do no I/O and are handed
-//! the time. `driver` runs them on tokio.
+//! [`Scheduler`]. `timetable`, `entry` and `queue` say when each entry is called, and `seat` and `cohort`
+//! on which node. They do no I/O, and are handed the time. `driver` runs them on tokio.
 
+mod clock;
+mod cohort;
 mod driver;
+mod entry;
 mod faults;
+mod group;
 mod list;
-mod listener;
 mod marks;
 mod queue;
+mod seat;
 pub(crate) mod signal;
 #[cfg(test)]
 mod tests;
@@ -71,10 +75,14 @@ use crate::{global, lock};
 /// calls never overlap. An `Err` or a panic is logged, and the scheduler outlives it, as it does any
 /// outage. A function that fails before it reaches its job is called again within `ttl`.
 ///
-/// An idle node makes two loads in each `ttl`, the shortest that it has met, however many entries it
-/// has. One reads the keys of the latest orders, so a [trigger](Elector::trigger) is obeyed within
-/// about `ttl`. The other visits the entries in turn, to find an order of which that word was lost.
-/// While another node runs a job that this one has lost, it looks at that job 12 times in each `ttl`.
+/// In each `ttl`, the shortest that it has met, a node renews its place on a [roster](Elector::nodes) and
+/// hears of orders. So a [trigger](Elector::trigger) is obeyed within about `ttl`. That is two requests,
+/// however many entries there are. Every sixth time it also reads one entry, to find an order of which
+/// the word was lost.
+///
+/// Of the nodes that have the same jobs, one calls an entry when it is due. A second checks a tenth of
+/// `ttl` later, and looks at a run in progress 12 times in each `ttl`. The others call only if those two
+/// are gone or behind, or the job has `sticky` or `vote`. So 100 nodes cost the store what three do.
 ///
 /// A function that calls no job, or one that names another `elector`, is called at least every `ttl`.
 /// One that has never called a job is [invalid](crate::Health::Invalid).

@@ -5,10 +5,15 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::listener::Clock;
-use super::queue::{Id, Key};
-use super::timetable::{Called, Timetable};
+use super::clock::Clock;
+use super::cohort::{Cohort, Role};
+use super::entry::Called;
+use super::queue::{Id, Key, Line};
+use super::timetable::Timetable;
 use crate::client::request::Wake;
+use crate::record::bell::{Bell, tone};
+use crate::record::node::Node;
+use crate::record::roster::{Member, Share};
 
 const SECOND: u64 = 1_000_000;
 
@@ -17,18 +22,18 @@ fn id(item: u64) -> Id {
 }
 
 fn timetable(entries: u64, seed: u64) -> Timetable<u64> {
-    let mut timetable = Timetable::new(1, fastrand::Rng::with_seed(seed));
-    (0..entries).for_each(|item| timetable.add(id(item), item, 0));
+    let mut timetable = Timetable::new(1, 0, fastrand::Rng::with_seed(seed));
+    (0..entries).for_each(|item| timetable.add(id(item), item));
     timetable
 }
 
 fn begin(timetable: &mut Timetable<u64>, now: u64) -> Option<u64> {
-    timetable.begin_call(0, now).map(|(_, entry)| entry.function)
+    timetable.begin_call(0, Line::Ordered, now).map(|(_, entry)| entry.function)
 }
 
 fn end(timetable: &mut Timetable<u64>, item: u64, wake: u64, has_won: bool) {
-    let called = Called { wake: Some(wake), has_won, has_failed: false, keys: None };
-    timetable.call_ended(id(item), &called, 0);
+    let called = Called { wake: Some(wake), has_won, leeway: Some(5), ..Called::default() };
+    timetable.call_ended(id(item), called, |_| false);
 }
 
 #[test]
@@ -38,15 +43,18 @@ fn the_entry_that_has_waited_longest_goes_first_and_none_goes_early() {
         end(&mut timetable, item, 40 - item * 10, false);
     }
     let order: Vec<_> = std::iter::from_fn(|| begin(&mut timetable, 39)).collect();
-    assert_eq!((order, timetable.next_wake(0)), (vec![3, 2, 1], Some(40)));
+    assert_eq!(
+        (order, timetable.groups[0].queue.first_wake(Line::ToRead)),
+        (vec![3, 2, 1], Some(40))
+    );
 }
 
 #[test]
 fn an_order_during_a_call_makes_another_follow_it() {
     let mut timetable = timetable(1, 1);
     begin(&mut timetable, 0);
-    timetable.calls_key(id(0), Some("job".into()));
-    timetable.wake_callers_of(&"job".into(), 0);
+    timetable.calls_job(id(0), Some(("job".into(), 1)));
+    timetable.hear(tone("job"));
     assert_eq!(begin(&mut timetable, 0), None);
     end(&mut timetable, 0, 500, false);
     assert_eq!(begin(&mut timetable, 0), Some(0));
@@ -56,17 +64,17 @@ fn an_order_during_a_call_makes_another_follow_it() {
 fn a_key_is_unused_only_when_its_call_has_ended_and_no_new_entry_may_have_it() {
     let mut timetable = timetable(2, 1);
     while let Some(item) = begin(&mut timetable, 0) {
-        timetable.calls_key(id(item), Some(format!("key{item}").into()));
+        timetable.calls_job(id(item), Some((format!("key{item}").into(), 1)));
         timetable.remove(id(item));
     }
     assert!(timetable.take_unused_keys().is_empty());
 
-    timetable.add(id(2), 2, 0);
+    timetable.add(id(2), 2);
     (0..2).for_each(|item| end(&mut timetable, item, 500, false));
     assert!(timetable.take_unused_keys().is_empty());
 
     assert_eq!(begin(&mut timetable, 0), Some(2));
-    timetable.calls_key(id(2), Some("key0".into()));
+    timetable.calls_job(id(2), Some(("key0".into(), 1)));
     assert_eq!(timetable.take_unused_keys(), [Key::from("key1")]);
 }
 
@@ -116,4 +124,80 @@ fn an_entry_wakes_by_the_stores_time_unless_its_record_has_another_clock() {
     assert_eq!(wake_time(5003, 105), 105 * SECOND);
     assert_eq!(wake_time(5000, 165), 105 * SECOND);
     assert_eq!(wake_time(500, 100), 100 * SECOND + SECOND / 2);
+}
+
+fn member(seat: u32, digest: u64, is_behind: bool) -> Member {
+    let lists = vec![Share { digests: vec![digest], is_behind, ..Share::default() }];
+    Member {
+        node: Node::new("id", "name"),
+        seat,
+        release: String::new(),
+        until: 100,
+        heard: 500,
+        lists,
+    }
+}
+
+/// How many nodes have each role for each of these entries. All nodes have one list.
+fn roles(roster: &[Member], entries: u64) -> Vec<[usize; 3]> {
+    let mut counts = vec![[0; 3]; usize::try_from(entries).unwrap()];
+    for member in roster {
+        let mut cohort = Cohort::new(member.seat);
+        let version = cohort.add(7);
+        cohort.settle(0);
+        cohort.meet(roster);
+        for (rank, count) in (0..).zip(&mut counts) {
+            cohort.role(rank, version).into_iter().for_each(|role: Role| count[role as usize] += 1);
+        }
+    }
+    counts
+}
+
+#[test]
+fn each_entry_has_one_first_and_one_second_node_however_many_there_are() {
+    for nodes in [2, 3, 100] {
+        let roster: Vec<_> = (0..nodes).map(|seat| member(seat, 7, false)).collect();
+        assert!(roles(&roster, 2000).iter().all(|count| *count == [1, 1, 0]), "{nodes}");
+    }
+}
+
+#[test]
+fn the_one_node_that_is_not_behind_has_a_role_for_every_entry() {
+    let roster: Vec<_> = (0..10).map(|seat| member(seat, 7, seat > 0)).collect();
+    let mut cohort = Cohort::new(0);
+    let version = cohort.add(7);
+    cohort.settle(0);
+    cohort.meet(&roster);
+    assert!((0..1000).all(|rank| cohort.role(rank, version).is_some()));
+}
+
+#[test]
+fn ordered_entries_go_first_then_those_that_are_due_and_then_those_to_read() {
+    let mut timetable = timetable(3, 1);
+    while let Some(item) = begin(&mut timetable, 0) {
+        timetable.calls_job(id(item), Some((format!("key{item}").into(), item)));
+        end(&mut timetable, item, [900, 10, 900][usize::try_from(item).unwrap()], false);
+    }
+    timetable.read_all_again();
+    timetable.hear(tone("key2"));
+    assert_eq!(std::iter::from_fn(|| begin(&mut timetable, 20)).collect::<Vec<_>>(), [2, 1, 0]);
+}
+
+#[test]
+fn the_bell_keeps_the_rings_that_a_member_has_not_heard_and_says_when_it_lacks_some() {
+    let (mut bell, keys) = (Bell::new(500), ["a", "b", "c"].map(String::from));
+    let (one, other) = (member(1, 0, false), member(2, 0, false));
+    assert_eq!(bell.renew(&other, 0), Some(vec![]));
+    bell.ring(&keys);
+    assert_eq!(
+        bell.renew(&Member { heard: 501, ..one.clone() }, 0),
+        Some(vec![tone("b"), tone("c")])
+    );
+    assert_eq!(bell.renew(&other, 0).map(|tones| tones.len()), Some(3));
+    for heard in [499, 504] {
+        assert_eq!(bell.renew(&Member { heard, ..one.clone() }, 0), None);
+    }
+    // The other member has run out by then.
+    bell.renew(&Member { heard: 503, ..one }, 100);
+    assert_eq!((bell.roster.len(), bell.renew(&other, 0)), (1, None));
 }

@@ -1,245 +1,241 @@
 //! When each of a scheduler's entries is called. It does no I/O, and is handed the store's time.
 //!
-//! An entry is a job, or one item of a list. It is either asleep in its group's queue or being called,
-//! so its calls never overlap.
+//! An entry is either asleep or being called, so its calls never overlap.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound::{Excluded, Unbounded};
 
-use super::queue::{Id, Key, Queue};
+use super::cohort::{Cohort, Role};
+use super::entry::{Called, Entry, State, Urge};
+use super::queue::{Id, Key, Line, Queue};
+use crate::record::bell::tone;
 use crate::record::time::Micros;
 
-/// The wake time of an entry that only an order or a visit can wake.
-const NEVER: Micros = Micros::MAX;
-
-/// `F` is what the driver calls.
 pub(super) struct Timetable<F> {
     entries: BTreeMap<Id, Entry<F>>,
-    pub groups: Vec<Queue>,
-    callers: BTreeSet<(Key, Id)>,
-    /// How many entries have not yet shown which key they call.
-    unknown_entries: usize,
+    pub groups: Vec<Roll>,
+    /// The entries that call each key, by the key's tone.
+    callers: BTreeSet<(u32, Id)>,
     last_visited: Id,
 }
 
-pub(super) struct Entry<F> {
-    pub function: F,
-    pub keys: Vec<Key>,
-    pub has_failed: bool,
-    pub has_reached_a_job: bool,
-    is_known: bool,
-    state: State,
+/// What the timetable has for one group.
+pub(super) struct Roll {
+    pub queue: Queue,
+    pub cohort: Cohort,
+    pub entries: usize,
+    /// How many of them have [not shown their keys](Entry::is_unknown), and how many [are stuck](Entry::is_stuck).
+    pub unknown: usize,
+    pub stuck: usize,
+    /// Keys that have lost their last caller, which was of this group.
+    unused: BTreeSet<Key>,
+    /// Whether those are kept from retiring.
+    pub keeps_keys: bool,
 }
 
-#[derive(Clone, Copy)]
-enum State {
-    Asleep(Micros),
-    Calling,
-    /// Its call may have read the record before an order changed it, so another follows.
-    CallingAndWoken,
-    CallingAndRemoved,
-}
+impl Roll {
+    fn enter<F>(&mut self, id: Id, entry: &Entry<F>) {
+        entry.places().for_each(|place| self.queue.insert(place, id));
+        self.entries += 1;
+        self.unknown += usize::from(entry.is_unknown());
+        self.stuck += usize::from(entry.is_stuck());
+    }
 
-/// What a call has shown.
-pub(super) struct Called<'a> {
-    pub wake: Option<Micros>,
-    pub has_won: bool,
-    pub has_failed: bool,
-    /// All the keys that the entry calls, unless a failure may have cut it short.
-    pub keys: Option<Vec<&'a str>>,
+    fn leave<F>(&mut self, id: Id, entry: &Entry<F>) {
+        entry.places().for_each(|place| self.queue.remove(place, id));
+        self.entries -= 1;
+        self.unknown -= usize::from(entry.is_unknown());
+        self.stuck -= usize::from(entry.is_stuck());
+    }
+
+    /// Every change to an entry goes through here, which keeps the queue and the counts true.
+    fn change<F, T>(
+        &mut self,
+        id: Id,
+        entry: &mut Entry<F>,
+        change: impl FnOnce(&mut Entry<F>, &mut Cohort) -> T,
+    ) -> T {
+        self.leave(id, entry);
+        let result = change(entry, &mut self.cohort);
+        self.enter(id, entry);
+        result
+    }
 }
 
 impl<F> Timetable<F> {
-    pub fn new(groups: usize, mut random: fastrand::Rng) -> Self {
+    pub fn new(groups: usize, seat: u32, mut random: fastrand::Rng) -> Self {
+        let roll = |_| Roll {
+            queue: Queue::new(random.fork()),
+            cohort: Cohort::new(seat),
+            entries: 0,
+            unknown: 0,
+            stuck: 0,
+            unused: BTreeSet::new(),
+            keeps_keys: false,
+        };
+        let groups = (0..groups).map(roll).collect();
         Self {
             entries: BTreeMap::new(),
-            groups: (0..groups).map(|_| Queue::new(random.fork())).collect(),
+            groups,
             callers: BTreeSet::new(),
-            unknown_entries: 0,
             last_visited: Id::place(random.u64(..)),
         }
     }
 
-    /// A new entry is due at once, as only a call can tell when its job is.
-    pub fn add(&mut self, id: Id, function: F, now: Micros) {
-        let (keys, state) = (Vec::new(), State::Asleep(now));
-        self.entries.insert(
-            id,
-            Entry {
-                function,
-                keys,
-                has_failed: false,
-                has_reached_a_job: false,
-                is_known: false,
-                state,
-            },
-        );
-        self.groups[id.group].insert(now, id);
-        self.groups[id.group].entries += 1;
-        self.groups[id.group].new.insert(id);
-        self.unknown_entries += 1;
+    pub fn add(&mut self, id: Id, function: F) {
+        self.groups[id.group].enter(id, self.entries.entry(id).or_insert(Entry::new(function)));
     }
 
     /// A call in progress goes on to its end.
     pub fn remove(&mut self, id: Id) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
-        if let State::Asleep(wake) = entry.state {
-            self.groups[id.group].remove(wake, id);
-            self.discard(id);
-        } else {
-            entry.state = State::CallingAndRemoved;
+        match self.entries.get_mut(&id) {
+            Some(entry) if entry.state != State::Asleep => entry.state = State::CallingAndRemoved,
+            _ => self.discard(id),
         }
-    }
-
-    /// When the group next has an entry to call.
-    pub fn next_wake(&self, group: usize) -> Option<Micros> {
-        self.groups[group].first_wake().filter(|wake| *wake != NEVER)
-    }
-
-    /// The entry of this group to call now. [`call_ended`](Self::call_ended) must follow.
-    pub fn begin_call(&mut self, group: usize, now: Micros) -> Option<(Id, &Entry<F>)> {
-        let id = self.groups[group].pop_due(now)?;
-        self.take(id)
-    }
-
-    /// As [`begin_call`](Self::begin_call), but only for an entry that has never been called.
-    pub fn begin_first_call(&mut self, group: usize) -> Option<(Id, &Entry<F>)> {
-        self.take(*self.groups[group].new.first()?)
-    }
-
-    fn take(&mut self, id: Id) -> Option<(Id, &Entry<F>)> {
-        let (entry, queue) = (self.entries.get_mut(&id)?, &mut self.groups[id.group]);
-        if let State::Asleep(wake) = std::mem::replace(&mut entry.state, State::Calling) {
-            queue.remove(wake, id);
-        }
-        queue.new.remove(&id);
-        Some((id, entry))
     }
 
     pub fn entry(&self, id: Id) -> Option<&Entry<F>> {
-        self.entries.get(&id).filter(|entry| !matches!(entry.state, State::CallingAndRemoved))
+        self.entries.get(&id).filter(|entry| entry.state != State::CallingAndRemoved)
+    }
+
+    /// The entry to call now, from this line or one after it. [`call_ended`](Self::call_ended) must follow.
+    pub fn begin_call(
+        &mut self,
+        group: usize,
+        first: Line,
+        now: Micros,
+    ) -> Option<(Id, &Entry<F>)> {
+        let id = self.groups[group].queue.next_due(first, now)?;
+        self.change(id, |entry, _| (entry.state, entry.urge) = (State::Calling, None));
+        Some((id, self.entries.get(&id)?))
+    }
+
+    /// The entry's call is about to read a job's record. A job of another elector gives no key.
+    pub fn calls_job(&mut self, id: Id, job: Option<(Key, u64)>) {
+        let job = job.filter(|(key, _)| self.entries.get(&id).is_some_and(|it| !it.has_key(key)));
+        if let Some((key, _)) = &job {
+            self.callers.insert((tone(key), id));
+            self.groups.iter_mut().for_each(|group| _ = group.unused.remove(key));
+        }
+        self.change(id, |entry, cohort| {
+            entry.has_reached_a_job = true;
+            if let Some(job) = job {
+                entry.version = cohort.add(job.1);
+                entry.jobs.reserve_exact(1);
+                entry.jobs.push(job);
+            }
+        });
+    }
+
+    /// `calls_no_more` picks the keys that the entry has given up.
+    pub fn call_ended(&mut self, id: Id, called: Called, calls_no_more: impl Fn(&str) -> bool) {
+        if self.entry(id).is_none() {
+            return self.discard(id);
+        }
+        let gone = self.change(id, |entry, cohort| {
+            let gone: Vec<_> = entry.jobs.extract_if(.., |(key, _)| calls_no_more(key)).collect();
+            (entry.state, entry.last) = (State::Asleep, Some(called));
+            entry.role = entry.role_in(cohort, id.rank);
+            gone
+        });
+        gone.into_iter().flatten().for_each(|job| self.stops_calling(id, job));
+        if called.has_won {
+            self.groups[id.group].queue.won(id);
+        }
+    }
+
+    /// Works out each entry's role again, after the group's cohort has changed.
+    pub fn cast_roles(&mut self, group: usize) {
+        let members = &mut self.groups[group];
+        for (id, entry) in self.entries.iter_mut().filter(|(id, _)| id.group == group) {
+            let role = entry.role_in(&members.cohort, id.rank);
+            if role != entry.role {
+                members.change(*id, entry, |entry, _| entry.role = role);
+            }
+        }
+    }
+
+    pub fn hear(&mut self, tone: u32) {
+        for id in self.callers_of(tone).collect::<Vec<_>>() {
+            self.change(id, |entry, _| entry.urge = Some(Urge::Order));
+        }
+    }
+
+    pub fn read_all_again(&mut self) {
+        for (id, entry) in &mut self.entries {
+            self.groups[id.group]
+                .change(*id, entry, |it, _| it.urge = it.urge.max(Some(Urge::Read)));
+        }
+    }
+
+    /// Has the entries read one after another, one each time, to find orders whose ring was lost.
+    pub fn visit_next(&mut self) {
+        let later = self.entries.range((Excluded(self.last_visited), Unbounded));
+        let is_own = |it: &Entry<F>| it.state == State::Asleep && it.role == Some(Role::First);
+        if let Some((&id, _)) = later.chain(&self.entries).find(|(_, entry)| is_own(entry)) {
+            self.last_visited = id;
+            self.change(id, |entry, _| entry.urge = entry.urge.max(Some(Urge::Read)));
+        }
     }
 
     /// One of an entry's keys, if other entries of its group call every one of them.
     pub fn shared_key(&self, id: Id) -> Option<&Key> {
-        let is_rival =
-            |other: Id| other != id && other.group == id.group && self.entry(other).is_some();
-        let keys = &self.entry(id)?.keys;
-        keys.first().filter(|_| keys.iter().all(|key| self.callers_of(key).any(is_rival)))
-    }
-
-    pub fn knows_all_entries(&self) -> bool {
-        self.unknown_entries == 0
-    }
-
-    /// The entry's call is about to read a job's record. A job of another elector gives no key.
-    pub fn calls_key(&mut self, id: Id, key: Option<Key>) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
-        self.unknown_entries -= usize::from(!std::mem::replace(&mut entry.is_known, true));
-        entry.has_reached_a_job = true;
-        if let Some(key) = key.filter(|key| !entry.keys.contains(key)) {
-            entry.keys.push(key.clone());
-            self.groups.iter_mut().for_each(|group| _ = group.unused.remove(&key));
-            self.callers.insert((key, id));
-        }
-    }
-
-    pub fn call_ended(&mut self, id: Id, called: &Called<'_>, now: Micros) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
-        let wake = match entry.state {
-            State::CallingAndRemoved => return self.discard(id),
-            State::CallingAndWoken => now,
-            _ => called.wake.unwrap_or(NEVER),
+        let is_shared = |key: &Key| {
+            let mut rivals =
+                self.callers_of(tone(key)).filter(|it| *it != id && it.group == id.group);
+            rivals.any(|rival| self.entry(rival).is_some_and(|it| it.has_key(key)))
         };
-        (entry.state, entry.has_failed) = (State::Asleep(wake), called.has_failed);
-        self.unknown_entries -= usize::from(!std::mem::replace(&mut entry.is_known, true));
-        let is_gone = |key: &mut Key| {
-            called.keys.as_ref().is_some_and(|keys| !keys.iter().any(|it| **it == **key))
-        };
-        for key in entry.keys.extract_if(.., is_gone).collect::<Vec<_>>() {
-            self.stops_calling(id, key);
-        }
-        let queue = &mut self.groups[id.group];
-        queue.insert(wake, id);
-        if called.has_won {
-            queue.won(id);
-        }
-    }
-
-    pub fn wake_callers_of(&mut self, key: &Key, now: Micros) {
-        for id in self.callers_of(key).collect::<Vec<_>>() {
-            self.wake(id, now);
-        }
-    }
-
-    pub fn wake_all(&mut self, now: Micros) {
-        for id in self.entries.keys().copied().collect::<Vec<_>>() {
-            self.wake(id, now);
-        }
-    }
-
-    /// Wakes the entries one after another, one each time, to find orders whose ring was lost.
-    pub fn visit_next(&mut self, now: Micros) {
-        let later = self.entries.range((Excluded(self.last_visited), Unbounded));
-        let is_asleep = |entry: &Entry<F>| matches!(entry.state, State::Asleep(_));
-        if let Some((&id, _)) = later.chain(&self.entries).find(|(_, entry)| is_asleep(entry)) {
-            self.last_visited = id;
-            self.wake(id, now);
-        }
+        let mut keys = self.entry(id)?.jobs.iter().map(|(key, _)| key);
+        keys.clone().next().filter(|_| keys.all(is_shared))
     }
 
     /// The keys that no entry calls any more. An item that has changed is a new entry with the key of
     /// the old one, so none is given until all new entries have shown their keys.
     pub fn take_unused_keys(&mut self) -> Vec<Key> {
-        let groups =
-            self.groups.iter_mut().filter(|group| self.unknown_entries == 0 && !group.keeps_keys);
+        let are_known = self.groups.iter().all(|group| group.unknown == 0);
+        let groups = self.groups.iter_mut().filter(|group| are_known && !group.keeps_keys);
         groups.flat_map(|group| std::mem::take(&mut group.unused)).collect()
     }
 
     pub fn note_if_unused(&mut self, key: Key, group: usize) {
-        if self.callers_of(&key).next().is_none() {
+        if !self
+            .callers_of(tone(&key))
+            .any(|id| self.entries.get(&id).is_some_and(|it| it.has_key(&key)))
+        {
             self.groups[group].unused.insert(key);
         }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
-        self.callers
-            .iter()
-            .map(|(key, _)| key)
-            .chain(self.groups.iter().flat_map(|group| &group.unused))
+        let called = self.entries.values().flat_map(|entry| &entry.jobs).map(|(key, _)| key);
+        called.chain(self.groups.iter().flat_map(|group| &group.unused))
     }
 
-    fn callers_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = Id> + 'a {
-        let from_key = self.callers.range((key.clone(), Id::place(0))..);
-        from_key.take_while(move |(known, _)| known == key).map(|(_, caller)| *caller)
+    fn change<T>(
+        &mut self,
+        id: Id,
+        change: impl FnOnce(&mut Entry<F>, &mut Cohort) -> T,
+    ) -> Option<T> {
+        Some(self.groups[id.group].change(id, self.entries.get_mut(&id)?, change))
     }
 
-    fn stops_calling(&mut self, id: Id, key: Key) {
-        self.callers.remove(&(key.clone(), id));
-        self.note_if_unused(key, id.group);
+    fn callers_of(&self, tone: u32) -> impl Iterator<Item = Id> {
+        let from_tone = self.callers.range((tone, Id::place(0))..);
+        from_tone.take_while(move |(known, _)| *known == tone).map(|(_, caller)| *caller)
     }
 
-    fn wake(&mut self, id: Id, now: Micros) {
-        let Some(entry) = self.entries.get_mut(&id) else { return };
-        match entry.state {
-            State::Asleep(wake) if wake > now => {
-                let queue = &mut self.groups[id.group];
-                queue.remove(wake, id);
-                queue.insert(now, id);
-                entry.state = State::Asleep(now);
-            }
-            State::Calling => entry.state = State::CallingAndWoken,
-            _ => {}
+    fn stops_calling(&mut self, id: Id, (key, job): (Key, u64)) {
+        let mut others = self.entries.get(&id).into_iter().flat_map(|entry| &entry.jobs);
+        if others.all(|(other, _)| tone(other) != tone(&key)) {
+            self.callers.remove(&(tone(&key), id));
         }
+        self.groups[id.group].cohort.remove(job);
+        self.note_if_unused(key, id.group);
     }
 
     fn discard(&mut self, id: Id) {
         let Some(entry) = self.entries.remove(&id) else { return };
-        self.groups[id.group].entries -= 1;
-        self.groups[id.group].new.remove(&id);
-        self.unknown_entries -= usize::from(!entry.is_known);
-        for key in entry.keys {
-            self.stops_calling(id, key);
-        }
+        self.groups[id.group].leave(id, &entry);
+        entry.jobs.into_iter().for_each(|job| self.stops_calling(id, job));
     }
 }

@@ -1,8 +1,10 @@
 //! When a list or a function has a fault.
 
+use super::entry::Entry;
 use super::faults::{Faults, key_of};
 use super::list::ListChange;
 use super::queue::{Id, Key};
+use crate::error::Error;
 use crate::record::time::{MINUTE, Micros};
 
 /// A list or a function that fails for less time, as when a database restarts, is no fault.
@@ -66,42 +68,60 @@ impl FunctionWatch {
         Self { name, key: key_of(name, &format!(":{number}")), has_called_a_job: false }
     }
 
-    /// An entry has not yet called any job, so no record would show that its work is left undone.
-    pub fn reached_no_job(&self, id: Id, why: &str, faults: &mut Faults, now: Micros) {
-        faults.raise(
-            &self.key,
-            id,
-            format!("`{}` has not reached its job: {why}", self.name),
-            now + PATIENCE,
-        );
+    pub fn shares(&self, key: &str) -> Error {
+        Error::invalid_job(format!(
+            "`{}` has the key `{key}`, as another entry has: give each its own",
+            self.name
+        ))
     }
 
-    /// A function may leave out some of its items, but not all of them.
-    pub fn left_out(&self, id: Id, have_all_been_called: bool, faults: &mut Faults, now: Micros) {
-        if !self.has_called_a_job {
-            let reason =
-                format!("`{}` has never called a job: give it `#[single_node]`", self.name);
-            faults.raise(
-                &self.key,
-                WHOLE,
-                reason,
-                now + if have_all_been_called { 0 } else { PATIENCE },
+    pub fn call_began<F>(&self, id: Id, entry: &Entry<F>, faults: &mut Faults, now: Micros) {
+        if !entry.has_reached_a_job && !entry.has_failed() {
+            self.complain(
+                id,
+                Some(Complaint::Failed("its call has not ended".into())),
+                faults,
+                now,
             );
         }
-        self.mend(id, faults);
     }
 
     pub fn reached_a_job(&mut self, id: Id, faults: &mut Faults) {
-        self.mend(id, faults);
         self.has_called_a_job = true;
-        self.mend(WHOLE, faults);
-    }
-
-    pub fn is_invalid(&self, id: Id, reason: String, faults: &mut Faults, now: Micros) {
-        faults.raise(&self.key, id, reason, now);
-    }
-
-    pub fn mend(&self, id: Id, faults: &mut Faults) {
         faults.mend(&self.key, id);
+        faults.mend(&self.key, WHOLE);
     }
+
+    /// Replaces what is wrong with one entry.
+    pub fn complain(&self, id: Id, complaint: Option<Complaint>, faults: &mut Faults, now: Micros) {
+        let Self { name, key, has_called_a_job } = self;
+        match complaint {
+            Some(Complaint::Invalid(reason)) => return faults.raise(key, id, reason, now),
+            Some(Complaint::Failed(why)) => {
+                return faults.raise(
+                    key,
+                    id,
+                    format!("`{name}` has not reached its job: {why}"),
+                    now + PATIENCE,
+                );
+            }
+            Some(Complaint::LeftOut { are_all_called }) if !has_called_a_job => {
+                let reason = format!("`{name}` has never called a job: give it `#[single_node]`");
+                faults.raise(key, WHOLE, reason, if are_all_called { now } else { now + PATIENCE });
+            }
+            _ => {}
+        }
+        faults.mend(key, id);
+    }
+}
+
+/// What is wrong with an entry, where no job's record can show it.
+pub(super) enum Complaint {
+    Invalid(String),
+    /// It has never got as far as a job.
+    Failed(String),
+    /// It has returned with no job called. A function may do that for some items, but not for all.
+    LeftOut {
+        are_all_called: bool,
+    },
 }

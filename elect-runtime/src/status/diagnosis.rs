@@ -49,6 +49,10 @@ pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -
                 {
                     "it waits behind an earlier tick that has not succeeded".into()
                 }
+                None if !outlook.in_the_way.is_empty() => format!(
+                    "every slot is taken, by runs such as {}. If one hangs, `elect release` it",
+                    outlook.in_the_way.join("; ")
+                ),
                 None => "no node has started it".into(),
             };
             format!("A run has been due since {}, and {why}.", date(*due))

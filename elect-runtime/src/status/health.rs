@@ -57,7 +57,8 @@ pub enum Health {
     /// A missed tick is newer than the last success. Under `backfill`, any missed tick counts for the
     /// length of that window, from when it could no longer run.
     Missed,
-    /// The schedule, or the function that runs the job, has gone back and forth for longer than the grace, last in the past hour.
+    /// The schedule, or the function that runs the job, has gone back and forth for longer than the grace,
+    /// last in the past hour. Between schedulers it ends when they agree, or one of them is gone.
     Conflicting,
     /// None of the above.
     Ok,
@@ -72,6 +73,8 @@ pub(crate) struct Outlook {
     /// When that run is due. If no call has come to drop the ticks before it, when the first of
     /// those was, so that a fleet that is gone does not look as if it were on time.
     pub due: Option<Micros>,
+    /// If every node that has the job has all its slots taken, some of the runs that take them.
+    pub in_the_way: Vec<String>,
 }
 
 impl Outlook {
@@ -90,7 +93,7 @@ impl Outlook {
         let unnoticed = unnoticed.filter(|_| record.orders.paused.is_none());
         let unnoticed = unnoticed.map(|(cron, tick)| next_run::starts(cron, terms.policy, tick));
         let due = next.map(|next| next.not_before.min(unnoticed.unwrap_or(Micros::MAX)));
-        Self { record, now, next, due }
+        Self { record, now, next, due, in_the_way: Vec::new() }
     }
 }
 
@@ -146,7 +149,7 @@ pub(super) fn find(outlook: &Outlook, grace: Micros) -> Condition<'_> {
 }
 
 /// Since when work has waited for the fleet, or will have.
-fn waits_since(Outlook { record, now, due, next }: &Outlook) -> Option<Micros> {
+fn waits_since(Outlook { record, now, due, next, .. }: &Outlook) -> Option<Micros> {
     if record.schedule().is_none() {
         return pace::deadline(record, *now);
     }

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
-use super::{Health, MissedTicks, RunRecord, Status};
+use super::{Health, MissedTicks, NodeStatus, RunRecord, Status};
 use crate::record::node::Node;
 
 macro_rules! objects {
@@ -42,6 +42,15 @@ objects! {
         waiting_ticks_ms: job.waiting_ticks().iter().copied().map(since_epoch).collect::<Vec<_>>(),
         checkpoint: job.checkpoint(),
         conflicting_schedule: job.conflicting_schedule(),
+    }
+    it: NodeStatus {
+        node: it.node(),
+        release: it.release(),
+        entries: it.entries(),
+        busy: it.busy(),
+        behind: it.is_behind(),
+        digest: it.digest(),
+        alive_until_ms: since_epoch(it.alive_until()),
     }
     ticks: MissedTicks {
         first_ms: since_epoch(ticks.first()),

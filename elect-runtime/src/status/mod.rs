@@ -4,6 +4,7 @@ mod diagnosis;
 mod health;
 #[cfg(feature = "serde")]
 mod json;
+mod nodes;
 mod parts;
 
 use std::time::{Duration, SystemTime};
@@ -11,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use self::diagnosis::diagnosis;
 pub use self::health::Health;
 use self::health::{Condition, Outlook};
+pub use self::nodes::NodeStatus;
 pub use self::parts::{JobState, MissedTicks, RunRecord};
 use crate::error::Error;
 use crate::format::fields::HISTORY;

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::runtime::Handle;
 use tokio::sync::oneshot::{self, Sender};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::dial::dial;
 use super::exchange::{Reply, Sightings, exchange};
@@ -27,6 +27,9 @@ const DIAL_GAP: Duration = Duration::from_millis(250);
 const SPARE_DIAL_LIMIT: Duration = Duration::from_secs(1);
 /// A connection whose callers all left is given up if it has been silent for this long.
 const SILENCE: Duration = Duration::from_millis(200);
+/// All connections but one are closed when no two have been needed at once for this long. Or 30 nodes
+/// would keep all of a server's 100 after one tick.
+const CALM: Duration = Duration::from_secs(15);
 
 struct Waiting {
     request: SqlRequest,
@@ -57,6 +60,8 @@ struct PoolState {
     busy: usize,
     dials: Vec<DialKind>,
     last_dial: Option<Instant>,
+    /// When two connections were last at work together.
+    last_rush: Option<Instant>,
     queue: VecDeque<Waiting>,
     awaiting_dial: Vec<Sender<Result<(), StoreError>>>,
 }
@@ -146,6 +151,16 @@ impl Pool {
             }
             state.awaiting_dial.drain(..).for_each(|reply| _ = reply.send(outcome.clone()));
         });
+        self.close_spares().await;
+    }
+
+    async fn close_spares(self) {
+        // A pool that is dropped meanwhile must close its connections at once.
+        let state = Arc::downgrade(&self.state);
+        drop(self);
+        while state.upgrade().is_some_and(|state| lock(&state).has_spares(Instant::now())) {
+            sleep(CALM).await;
+        }
     }
 
     async fn serve(self, mut link: SqlLink, mut batch: Vec<Waiting>) {
@@ -192,6 +207,14 @@ impl PoolState {
         self.idle.len() + self.busy
     }
 
+    /// Closes the connections that are not needed, and gives whether more than one is left.
+    fn has_spares(&mut self, now: Instant) -> bool {
+        if self.last_rush.max(self.last_dial).is_none_or(|last| now >= last + CALM) {
+            self.idle.truncate(usize::from(self.busy == 0));
+        }
+        self.open() > 1
+    }
+
     fn has_link(&mut self) -> bool {
         self.busy > 0 || self.idle.iter_mut().any(SqlLink::is_open)
     }
@@ -201,6 +224,7 @@ impl PoolState {
         self.queue.front()?;
         let link = self.idle.pop()?;
         self.busy += 1;
+        self.last_rush = self.last_rush.max((self.busy > 1).then(Instant::now));
         let mut batch = Vec::from_iter(self.queue.pop_front());
         for waiting in std::mem::take(&mut self.queue) {
             let may_share = !batch[0].goes_alone && !waiting.goes_alone && batch.len() < BATCH;

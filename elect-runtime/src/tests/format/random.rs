@@ -92,7 +92,12 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
 }
 
 fn change(rng: &mut Rng) -> Change {
-    Change { at: time(rng), schedules: few(rng, text), conflict_since: maybe(rng, time) }
+    Change {
+        at: time(rng),
+        schedules: few(rng, text),
+        conflict_since: maybe(rng, time),
+        nodes: [maybe(rng, text), maybe(rng, text)],
+    }
 }
 
 fn pace(rng: &mut Rng) -> Pace {

@@ -31,6 +31,9 @@ pub async fn live_through(plan: &Plan, world: &Arc<Mutex<World>>) {
         until(at).await;
         match event {
             Event::Tick(tick) => nodes[slot].fire(tick),
+            Event::Mishap(Mishap::Join) => {
+                nodes.push(Node::boot(world, "joined".into(), plan.spec, true));
+            }
             Event::Mishap(mishap) => befall(&mut nodes[slot], mishap),
             Event::Upgrade => lock(world).put_in_format_1(),
             Event::Look => monitor.host.start(look(monitor.clone())),
@@ -65,6 +68,13 @@ async fn recover(plan: &Plan, world: &Arc<Mutex<World>>, nodes: &[Node]) {
     let (spec, ttl) = (plan.last_spec(), plan.spec.ttl);
     let fire = |tick| nodes.iter().filter(|it| !it.runs_schedule).for_each(|it| it.fire(tick));
     lock(world).calm = true;
+    // A pause that the store has lost can be ended only once a node has put it back.
+    let has = |wanted: fn(&Mishap) -> bool| plan.mishaps.iter().any(|(.., it)| wanted(it));
+    let may_lose_pause = has(|it| matches!(it, Mishap::Order { order: Order::Pause, .. }))
+        && has(|it| matches!(it, Mishap::Flush | Mishap::Rollback(_)));
+    if may_lose_pause {
+        fire(TICKS + 1);
+    }
     sleep(ttl * 4).await;
     for (key, name) in KEYS.iter().enumerate().take(plan.keys) {
         let operator = Node::operator(world, spec);
@@ -121,6 +131,9 @@ fn befall(node: &mut Node, mishap: Mishap) {
     match mishap {
         Mishap::Freeze(span) => extend(&mut lock(&node.host.frozen_until), span),
         Mishap::CutOff(span) => extend(&mut lock(&node.host.cut_off_until), span),
+        Mishap::RosterIsLost => lock(&world).lose_roster(),
+        Mishap::RosterLies => lock(&world).falsify_roster(),
+        Mishap::Join => unreachable!("it befalls no node"),
         Mishap::DropCalls => node.host.drop_calls(),
         Mishap::Flush => lock(&world).flush(),
         Mishap::Rollback(writes) => lock(&world).roll_back(writes),
@@ -128,7 +141,7 @@ fn befall(node: &mut Node, mishap: Mishap) {
         Mishap::Unlist { key, span } => extend(&mut lock(&world).unlisted_until[key], span),
         Mishap::ListFails(span) => extend(&mut lock(&world).list_fails_until, span),
         Mishap::WrapperFails { key, span } => {
-            extend(&mut lock(&world).wrapper_fails_until[key], span)
+            extend(&mut lock(&world).wrapper_fails_until[key], span);
         }
         Mishap::Shutdown { grace } => {
             node.shut_down(grace);

@@ -37,6 +37,11 @@ pub enum Mishap {
         span: Duration,
     },
     ListFails(Duration),
+    /// The roster goes, or says the opposite of the truth on who is behind.
+    RosterIsLost,
+    RosterLies,
+    /// One more scheduler starts.
+    Join,
     /// On every node, the scheduled function fails before it reaches the key's job.
     WrapperFails {
         key: usize,
@@ -116,6 +121,19 @@ impl Plan {
         for _ in 0..rng.usize(1..3) {
             let (key, span) = (rng.usize(..self.keys), up_to(rng, self.period * 6));
             self.add(rng, Mishap::WrapperFails { key, span });
+        }
+    }
+
+    pub(super) fn add_roster_faults(&mut self, rng: &mut Rng) {
+        for _ in 0..rng.usize(1..5) {
+            let mishap = pick(
+                rng,
+                &[Mishap::RosterIsLost, Mishap::RosterLies, Mishap::RosterLies, Mishap::Crash],
+            );
+            self.add(rng, mishap);
+        }
+        if self.deploys.is_empty() {
+            self.add(rng, Mishap::Join);
         }
     }
 

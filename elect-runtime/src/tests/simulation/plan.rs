@@ -84,7 +84,8 @@ impl Plan {
             scheduler: None,
             keys: 1,
             hold_missing_records: false,
-            upgrade: rng.bool().then_some([1, 2, 3, 5][usize::try_from(seed % 4).unwrap()]),
+            upgrade: (rng.bool() && !is_unaligned)
+                .then_some([1, 2, 3, 5][usize::try_from(seed % 4).unwrap()]),
             period,
             boot: up_to(rng, period),
             skews: (0..rng.usize(1..=most_nodes))
@@ -104,6 +105,8 @@ impl Plan {
         if plan.has_schedule() && rng.u8(..5) < 2 {
             plan.keys = pick(rng, &[1, 2, 2, KEYS.len()]);
             plan.skews.truncate(2);
+            // Only with three or more does a node leave an entry to the others.
+            plan.skews.extend(vec![None; pick(rng, &[0, 0, 2, 3])]);
             plan.skews[0] = None;
             plan.scheduler = Some(Scheduling {
                 concurrency: pick(rng, &[1, 10, 10]),
@@ -137,6 +140,9 @@ impl Plan {
         }
         if self.scheduler.is_some() && rng.u8(..4) == 0 {
             self.add_failing_wrappers(rng);
+        }
+        if self.scheduler.is_some() && rng.u8(..3) == 0 {
+            self.add_roster_faults(rng);
         }
         self.mishaps.sort_by_key(|(at, ..)| *at);
     }

@@ -13,6 +13,8 @@ pub struct Stored {
     /// Until its first win, a `cron` job has 1 here, so that the loss of its record shows.
     pub fence: u64,
     pub hold: Micros,
+    pub paused: Option<Micros>,
+    pub resumed: Option<Micros>,
     pub win: Option<StoredWin>,
     pub plan: Option<StoredPlan>,
 }
@@ -41,8 +43,15 @@ pub struct StoredWin {
 #[serde(default)]
 struct StateText<'a> {
     hold: Option<&'a str>,
+    orders: OrdersText<'a>,
     latest: Option<WinText<'a>>,
     plan: Option<PlanText<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+struct OrdersText<'a> {
+    paused: Option<&'a str>,
+    resumed: Option<&'a str>,
 }
 
 #[derive(Deserialize)]
@@ -91,7 +100,8 @@ impl Stored {
             attempt: it.earlier_attempts.unwrap_or(0) + 1,
         });
         let fence = fields.get("fence").unwrap().parse::<u64>().unwrap().max(plan.is_some().into());
-        Self { fence, hold: state.hold.map_or(0, time), win, plan }
+        let (paused, resumed) = (state.orders.paused.map(time), state.orders.resumed.map(time));
+        Self { fence, hold: state.hold.map_or(0, time), paused, resumed, win, plan }
     }
 }
 

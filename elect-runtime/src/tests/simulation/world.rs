@@ -17,6 +17,7 @@ use crate::lock;
 use crate::store::{Fields, Snapshot, Swapped};
 
 pub const NAMESPACE: &str = "simulation";
+const ROSTER: &str = "simulation:all schedulers";
 
 #[derive(Debug)]
 pub struct World {
@@ -178,6 +179,21 @@ impl World {
         for key in 0..self.journals.len() {
             self.note_loss(key, 0);
         }
+    }
+
+    pub fn lose_roster(&mut self) {
+        self.cells.remove(ROSTER);
+    }
+
+    pub fn falsify_roster(&mut self) {
+        let Some(cell) = self.cells.get_mut(ROSTER) else { return };
+        let Some(state) = cell.head.get("state") else { return };
+        let mut state: serde_json::Value = serde_json::from_str(state).unwrap();
+        let members = state["bell"]["roster"].as_array_mut().unwrap().iter_mut();
+        for list in members.flat_map(|member| member["lists"].as_array_mut().unwrap()) {
+            list["is_behind"] = (list["is_behind"] != true).into();
+        }
+        cell.set(&Fields::from_iter([("state", state.to_string())]));
     }
 
     /// Loses the last few writes.

@@ -5,5 +5,6 @@ mod fleet;
 mod health;
 mod lists;
 mod orders;
+mod roster;
 mod slots;
 mod timing;

@@ -17,11 +17,15 @@ fn operator_with_no_bell(fleet: &Fleet) -> Elector {
 }
 
 #[tokio::test(start_paused = true)]
-async fn idle_tenants_cost_two_loads_in_each_ttl_and_a_trigger_still_runs_within_one() {
+async fn idle_tenants_cost_one_renewal_in_each_ttl_and_a_trigger_still_runs_within_one() {
     let (fleet, _log) = Fleet::new(tenants(5000), identity);
     fleet.start_nodes(3);
-    sleep(TTL * 3 / 2).await;
-    assert_eq!(fleet.requests_in(TTL * 20).await, (3 * 2 * 20, 0));
+    sleep(TTL * 4).await;
+    assert_eq!(
+        fleet.requests_in(TTL * 24).await,
+        (3 * (24 + 4), 3 * 24),
+        "every sixth visits an entry"
+    );
 
     fleet.wire.node("operator").trigger("sync:4321").await.unwrap();
     sleep(TTL).await;
@@ -29,7 +33,7 @@ async fn idle_tenants_cost_two_loads_in_each_ttl_and_a_trigger_still_runs_within
 }
 
 #[tokio::test(start_paused = true)]
-async fn more_orders_than_the_bell_lists_are_all_obeyed_within_ttl() {
+async fn many_orders_are_all_obeyed_within_ttl() {
     let (fleet, _log) = Fleet::new(tenants(400), identity);
     fleet.start_nodes(2);
     sleep(TTL * 3 / 2).await;
@@ -41,7 +45,7 @@ async fn more_orders_than_the_bell_lists_are_all_obeyed_within_ttl() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_order_that_rings_no_bell_is_obeyed_within_one_ttl_for_each_entry() {
+async fn an_order_that_rings_no_bell_is_obeyed_within_six_ttl_for_each_entry() {
     let (fleet, _log) = Fleet::new(tenants(20), identity);
     fleet.start_nodes(1);
     sleep(TTL / 2).await;
@@ -50,7 +54,7 @@ async fn an_order_that_rings_no_bell_is_obeyed_within_one_ttl_for_each_entry() {
         operator.trigger(&format!("sync:{id}")).await.unwrap();
     }
     assert_eq!(fleet.log.count("schedulers were not told"), 20);
-    sleep(TTL * 20).await;
+    sleep(TTL * 6 * 20).await;
     assert_eq!(fleet.counts(|run| run.key.clone()), [1; 20]);
 }
 
@@ -64,7 +68,7 @@ async fn paused_entries_sleep_and_a_resume_that_rings_no_bell_costs_no_tick() {
         operator.pause(&key).await.unwrap();
     }
     fleet.until(MINUTE + TTL / 2).await;
-    assert_eq!(fleet.requests_in(TTL * 10).await, (2 * 10, 0));
+    assert_eq!(fleet.requests_in(TTL * 12).await, (12 + 2, 12));
 
     let operator = operator_with_no_bell(&fleet);
     for key in keys {

@@ -10,13 +10,13 @@ use super::fleet::{Fleet, MINUTE, TICK, TTL, Tenant, tenants};
 use crate::{Error, Job, current};
 
 #[tokio::test(start_paused = true)]
-async fn a_tick_takes_a_load_on_each_node_and_two_swaps() {
+async fn a_tick_takes_two_loads_and_two_swaps() {
     let (fleet, _log) = Fleet::new(tenants(1000), identity);
     fleet.start_nodes(3);
     fleet.until(599 * SECOND).await;
     let (loads, swaps) = fleet.requests_in(5 * SECOND).await;
     fleet.assert_each_finished_once(1000);
-    assert!(loads < 3200 && swaps < 2100, "{loads} loads and {swaps} swaps");
+    assert!(loads < 2100 && swaps < 2100, "{loads} loads and {swaps} swaps");
 }
 
 #[tokio::test(start_paused = true)]

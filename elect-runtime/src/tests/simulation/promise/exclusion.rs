@@ -58,7 +58,11 @@ fn bodies_stop_with_their_leases(model: &Model<'_>) -> Check {
 fn losses_are_noticed(Model { plan, journal, .. }: &Model<'_>) -> Check {
     for WinEntry { stored, call, before, .. } in &journal.wins {
         let (fence, is_blank) = (stored.fence, before.fence == 0 && before.hold == 0);
-        require!(journal.calls[*call].knew <= before.fence, "{fence} won on lost state");
+        // Another node's hold has served for this one too.
+        let (knew, ttl) = (journal.calls[*call].knew, micros(plan.spec.ttl));
+        let has_held =
+            journal.losses_between(knew, stored.at.saturating_sub(ttl) + 1).any(|it| it.noticed);
+        require!(knew <= before.fence || has_held, "{fence} won on lost state");
         require!(!plan.hold_missing_records || !is_blank, "{fence} won on no record");
         require!(before.hold <= stored.at, "{fence} won in a hold");
     }

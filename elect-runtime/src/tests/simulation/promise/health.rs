@@ -19,11 +19,14 @@ pub fn check(model: &Model<'_>) -> Check {
                 "at {now} work is undone, and all is well"
             );
         }
-        // Under `backfill` a missed tick is a fault until it is rerun.
-        let may_be_missed = plan.last_spec().backfill().is_some() || !plan.has_slot_for(model.key);
+        // Under `backfill` a missed tick is a fault until it is rerun, and a long run can outlast `catch_up`.
+        let may_be_missed =
+            plan.last_spec().cron().is_some_and(|it| it.backfill.or(it.catch_up).is_some())
+                || !plan.has_slot_for(model.key);
         let last = model.before(now).next().filter(|it| it.win.written > journal.recovered.start);
         // Timers stop after their last tick, and their job then rightly turns late.
- if plan.has_schedule() && journal.recovered.contains(&now)
+        if plan.has_schedule()
+            && journal.recovered.contains(&now)
             && last.is_some_and(|it| it.end == End::Succeeded && it.win.released < now)
         {
             let health = status.health(Health::DEFAULT_GRACE);

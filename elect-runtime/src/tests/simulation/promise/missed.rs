@@ -3,13 +3,13 @@
 
 use std::ops::RangeInclusive;
 
-use super::super::spec::Spec;
+use super::super::spec::{Kind, Spec};
 use super::super::time::{Micros, since_1970};
 use super::Check;
 use super::eras::Era;
 use super::model::{End, Model, Try};
 use super::tally::Excuse;
-use crate::Status;
+use crate::{MissReason, Status};
 
 /// A record keeps this many stretches of missed ticks.
 const MOST_STRETCHES: usize = 20;
@@ -43,14 +43,23 @@ fn first_fault(
 ) -> Option<String> {
     let now = since_1970(status.as_of());
     let since = model.forgotten_at(now);
+    // Timers with no schedule have taken the job over.
+    let has_timers = model.before(now).next().is_some_and(|last| last.spec.kind == Kind::EveryCall);
+    if has_timers && status.schedule().is_none() {
+        return None;
+    }
     for era in model.eras.iter().filter(|era| since < era.written && era.written < now) {
         let end = if era.ended < now { era.until } else { now };
         for tick in era.cron.ticks(era.must_owe.max(oldest)).take_while(|tick| *tick < end) {
             let tries = model.before(now).filter(|it| it.tick == Some(tick));
             let has_succeeded =
                 tries.clone().any(|it| it.end == End::Succeeded && it.win.released < now);
+            // The oldest stretches are folded into one, which only counts them.
+            let is_folded = status.missed().first().is_some_and(|it| {
+                it.reason() == MissReason::Unlisted && tick <= since_1970(it.last())
+            });
             let is_listed = listed.iter().any(|stretch| stretch.contains(&tick));
-            if has_succeeded && is_listed && model.eras.len() == 1 {
+            if has_succeeded && is_listed && !is_folded && model.eras.len() == 1 {
                 return Some(format!("tick {tick} has succeeded, and is listed as missed"));
             }
             let is_in_pause = || model.pauses(now).iter().any(|pause| pause.contains(&tick));

@@ -90,6 +90,13 @@ fn count(Model { plan, journal, tally, tries, eras, .. }: &Model<'_>) {
                 .filter(|(.., it)| matches!(it, Mishap::WrapperFails { .. }))
                 .count(),
         ),
+        (
+            "faults of the roster",
+            plan.mishaps
+                .iter()
+                .filter(|(.., it)| matches!(it, Mishap::RosterIsLost | Mishap::RosterLies))
+                .count(),
+        ),
         ("losses", journal.losses.len()),
     ] {
         tally.saw(event, times);

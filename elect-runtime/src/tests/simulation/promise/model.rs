@@ -171,7 +171,20 @@ impl<'a> Model<'a> {
     pub fn pauses(&self, time: Micros) -> Vec<Range<Micros>> {
         let mut pauses: Vec<Range<Micros>> = Vec::new();
         for (entry, write) in self.journal.written_orders() {
-            if write.at > time || self.journal.forgot(write.at, time) {
+            let is_put_back = |later: &WriteEntry| {
+                let (was, is) = (write.after, later.after);
+                let is_same = match entry.order {
+                    Order::Pause => was.paused == is.paused,
+                    _ => was.resumed == is.resumed && is.paused.is_none() && was.resumed.is_some(),
+                };
+                is_same
+                    && (write.at..=time).contains(&later.at)
+                    && !self.journal.forgot(later.at, time)
+            };
+            if write.at > time
+                || self.journal.forgot(write.at, time)
+                    && !self.journal.writes.iter().any(is_put_back)
+            {
                 continue;
             }
             match (entry.order, pauses.last_mut().filter(|pause| pause.end == NEVER)) {

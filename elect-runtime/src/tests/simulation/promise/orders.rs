@@ -1,7 +1,7 @@
 //! Operators and lists are obeyed. That a pause stops runs, and that an order starts only one, is
 //! part of each run's reasons.
 
-use super::super::journal::{OrderEntry, Origin};
+use super::super::journal::{CallEntry, OrderEntry, Origin, Told};
 use super::super::mishaps::{Mishap, Order};
 use super::super::plan::TICKS;
 use super::super::spec::Kind;
@@ -9,7 +9,7 @@ use super::super::time::{EPOCH, NEVER, micros, since_1970, system_time};
 use super::Check;
 use super::model::Model;
 use super::tally::Excuse;
-use crate::{JobState, Status};
+use crate::{Error, JobState, Status};
 
 pub fn check(model: &Model<'_>) -> Check {
     let journal = model.journal;
@@ -33,13 +33,17 @@ pub fn check(model: &Model<'_>) -> Check {
     unlisted_keys_are_retired(model)
 }
 
-/// `forget` drops every order, and a pause of an `always` job drops its trigger.
+/// `forget` drops every order, and a pause of an `always` job drops its trigger. `once` on a key that has
+/// succeeded as another kind of job never runs.
 fn is_withdrawn(model: &Model<'_>, entry: &OrderEntry) -> bool {
     let may_be_always = model.plan.specs().any(|it| it.kind == Kind::Always);
-    model.journal.written_orders().any(|(later, write)| {
-        write.at > entry.began
-            && (later.order == Order::Forget || later.order == Order::Pause && may_be_always)
-    })
+    let is_spent =
+        |call: &CallEntry| matches!(call.told, Some(Told::Error(Error::InvalidJob { .. })));
+    model.journal.calls.iter().any(is_spent)
+        || model.journal.written_orders().any(|(later, write)| {
+            write.at > entry.began
+                && (later.order == Order::Forget || later.order == Order::Pause && may_be_always)
+        })
 }
 
 fn has_steady_list(model: &Model<'_>) -> bool {
@@ -47,7 +51,7 @@ fn has_steady_list(model: &Model<'_>) -> bool {
     model.key == 0 || !model.plan.mishaps.iter().any(|(.., it)| is_about_list(*it))
 }
 
-/// Nodes that have no timer see it within `ttl`. If its ring is lost, that takes a `ttl` for each key.
+/// Nodes that have no timer see it within `ttl`. If its ring is lost, that takes six for each key.
 fn trigger_is_obeyed(model: &Model<'_>, entry: &OrderEntry) -> bool {
     let Some(run) = model.lasting().find(|it| it.win.written > entry.began) else { return false };
     let plan = model.plan;
@@ -59,7 +63,7 @@ fn trigger_is_obeyed(model: &Model<'_>, entry: &OrderEntry) -> bool {
         return true;
     }
     let may_lose_rings = plan.scheduler.is_some_and(|it| it.lost_rings > 0);
-    let turns = if may_lose_rings { u32::try_from(plan.keys).unwrap() } else { 1 };
+    let turns = if may_lose_rings { 6 * u32::try_from(plan.keys).unwrap() } else { 1 };
     let idle = model.before(run.win.written).next().map_or(0, |last| last.win.stored.lease);
     run.at <= entry.answered.max(idle) + micros(plan.spec.ttl * turns + plan.spec.ttl / 4)
 }

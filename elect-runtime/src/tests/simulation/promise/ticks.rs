@@ -17,7 +17,10 @@ pub fn check(model: &Model<'_>) -> Check {
                 "tick {tick} was neither run nor reported"
             );
             require!(
-                is_done || may_be_passed(model, era, tick) || is_lost(model, tick),
+                is_done
+                    || may_be_passed(model, era, tick)
+                    || is_lost(model, tick)
+                    || is_unrecorded(model, era, tick),
                 "tick {tick} was passed inside the window of `backfill`"
             );
         }
@@ -93,6 +96,15 @@ fn is_lost(model: &Model<'_>, tick: Micros) -> bool {
     let mut losses = journal.losses_between(0, passed);
     let is_forgotten = losses.any(|loss| !loss.remembered && tick <= loss.met);
     tally.excuse(Excuse::ForgottenTicks, is_forgotten)
+}
+
+/// After a loss, a tick that another node may have run is reported, and not run.
+fn is_unrecorded(model: &Model<'_>, era: &Era, tick: Micros) -> bool {
+    let mut losses = model.journal.losses_between(0, passed_at(model, tick));
+    model.tally.excuse(
+        Excuse::ForgottenTicks,
+        losses.any(|it| tick <= it.met) && is_paused_or_reported(model, era, tick),
+    )
 }
 
 fn is_excused(model: &Model<'_>, era: &Era, tick: Micros) -> bool {
