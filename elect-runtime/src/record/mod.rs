@@ -6,6 +6,7 @@ pub(crate) mod missed;
 pub(crate) mod news;
 pub(crate) mod node;
 pub(crate) mod plan;
+pub(crate) mod roster;
 pub(crate) mod time;
 pub(crate) mod win;
 

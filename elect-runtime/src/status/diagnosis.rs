@@ -69,6 +69,10 @@ fn condition(finding: &Condition<'_>, key: &str, outlook: &Outlook) -> String {
                         "it waits behind an earlier tick that has not succeeded. Mend the error that `elect show {key}` has"
                     )
                 }
+                None if !outlook.in_the_way.is_empty() => format!(
+                    "every slot is taken, by runs such as {}. If one hangs, `elect release` it",
+                    outlook.in_the_way.join("; ")
+                ),
                 None => format!(
                     "no node has started it. Check that the nodes are up, or if the job is gone, `elect forget {key}`"
                 ),
