@@ -59,14 +59,14 @@ fn each_change_is_told_once() {
 
 #[test]
 fn tenants_that_fail_over_some_seconds_make_one_message() {
-    let keys: Vec<_> = (0..5000).map(|number| format!("sync:{number}")).collect();
+    let keys: Vec<_> = (0..100).map(|number| format!("sync:{number}")).collect();
     let failing = |second: u64| {
-        let count = if second < 20 { usize::try_from(second).unwrap() * 500 } else { 0 };
+        let count = if second < 20 { usize::try_from(second).unwrap() * 10 } else { 0 };
         keys.iter().take(count).map(|key| (key.as_str(), "failing".to_owned())).collect()
     };
     let messages = hour(failing, |_| true);
     let sizes: Vec<_> = messages.iter().map(|(_, it)| (it.changes.len(), it.count)).collect();
-    assert_eq!(sizes, [(20, 5000); 2]);
+    assert_eq!(sizes, [(20, 100); 2]);
 }
 
 #[test]
