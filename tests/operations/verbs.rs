@@ -144,3 +144,35 @@ async fn redis_keeps_a_paused_record_of_a_run_time_key_for_ever() {
     elect(&server.url(), &["pause", "sync:acme"]).succeeded();
     assert_eq!(expiry(), "");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_order_over_many_keys_rings_once() {
+    let server = Server::start();
+    let a = node(&server.url(), "a");
+    for id in 0..200 {
+        succeed(&a, &job(&format!("sync:{id}"))).await;
+    }
+    let link = elect_harness::Relay::to(&server);
+    elect(&link.url(), &["pause", "--prefix", "sync:"]).succeeded();
+    let swaps = link.requests().iter().filter(|it| it.is("EVALSHA") || it.is("EVAL")).count();
+    assert!((201..=203).contains(&swaps), "{swaps}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nodes_lists_the_schedulers_that_are_alive() {
+    let server = Server::start();
+    let (url, a) = (server.url(), node(&server.url(), "web-1"));
+    assert!(elect(&url, &["nodes"]).succeeded().stdout.starts_with("No scheduler is alive"));
+    let call =
+        async |a: elect_runtime::Elector| a.run(&job("report").once_per(HOUR), async {}).await;
+    let running =
+        tokio::spawn(elect_runtime::Scheduler::new(a.clone()).elector(a.clone()).job(call).run());
+    eventually("it is on the roster", async || !a.nodes().await.unwrap().is_empty()).await;
+    assert!(elect(&url, &["nodes"]).succeeded().stdout.contains("web-1"));
+    let listed = elect_json(&url, &["nodes"]);
+    assert_eq!((&listed[0]["entries"], &listed[0]["behind"]), (&json!(1), &json!(false)));
+
+    a.shutdown(TTL).await;
+    running.await.unwrap().unwrap();
+    assert_eq!(elect_json(&url, &["nodes"]), json!([]));
+}

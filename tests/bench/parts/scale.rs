@@ -55,8 +55,9 @@ pub async fn distinct_keys() -> Vec<Figure> {
     vec![
         Figure::new("MiB in the process after a million keys", mebibytes[4]),
         Figure::new("Against that after 200,000", mebibytes[4] / mebibytes[0]).at_most(1.05),
-        Figure::count("Records", field(&keyspace, "keys=")).exactly(KEYS),
-        Figure::count("Records with an expiry", field(&keyspace, "expires=")).exactly(KEYS),
+        Figure::count("Records, and the set of their names", field(&keyspace, "keys="))
+            .exactly(KEYS + 1),
+        Figure::count("Records with an expiry", field(&keyspace, "expires=")).exactly(0_u32),
         Figure::count("Bytes in Redis for a record, after one run", per_record),
         Figure::count("The same with a full history", full),
     ]

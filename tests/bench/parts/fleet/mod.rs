@@ -1,4 +1,4 @@
-//! `Scheduler` on three worker processes, with tenants that all share one tick.
+//! `Scheduler` on 3 and on 30 worker processes, with tenants that all share one tick.
 
 mod trial;
 pub mod worker;
@@ -17,33 +17,44 @@ const TENANTS: u32 = 10_000;
 /// How long the workers have in which to learn of all tenants.
 const SET_UP: Duration = Duration::from_secs(30);
 const ROUNDS: usize = 3;
+const FLEETS: [usize; 2] = [3, 30];
 
 pub fn beside_bullmq() -> Vec<Figure> {
-    let trial = |program: &Program, counts_requests: bool| {
+    let trial = |program: &Program, workers, counts_requests: bool| {
         let server = Server::start();
         let commands: &dyn Fn() -> u32 =
             &|| field(&server.info("stats"), "total_commands_processed:");
-        Trial::run(program, &server.url(), TENANTS, SET_UP, counts_requests.then_some(commands))
+        Trial::run(
+            program,
+            workers,
+            &server.url(),
+            TENANTS,
+            SET_UP,
+            counts_requests.then_some(commands),
+        )
     };
-    compare("BullMQ", "commands", &take_turns(peer("bullmq.js"), trial), 0.333)
+    compare("BullMQ", "commands", peer("bullmq.js"), trial, 0.25)
 }
 
 pub fn beside_pg_boss() -> Vec<Figure> {
-    let trial = |program: &Program, counts_requests: bool| {
-        let server = Postgres::start_with(&["fsync = on", "shared_buffers = 128MB"]);
+    let trial = |program: &Program, workers, counts_requests: bool| {
+        let server = Postgres::start_with(&[
+            "fsync = on",
+            "shared_buffers = 128MB",
+            "max_connections = 400",
+        ]);
         let query = "SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database";
         let transactions: &dyn Fn() -> u32 = &|| server.sql(query).parse().unwrap();
-        Trial::run(program, &server.url(), TENANTS, SET_UP, counts_requests.then_some(transactions))
+        Trial::run(
+            program,
+            workers,
+            &server.url(),
+            TENANTS,
+            SET_UP,
+            counts_requests.then_some(transactions),
+        )
     };
-    compare("pg-boss", "transactions", &take_turns(peer("pg-boss.js"), trial), 0.5)
-}
-
-/// Our trials and the peer's. Only the first round counts requests, as that takes long and varies little.
-fn take_turns(peer: Program, trial: impl Fn(&Program, bool) -> Trial) -> [Vec<Trial>; 2] {
-    let programs = [Program::Elect, peer];
-    let round = |round| <(_, _)>::from(programs.each_ref().map(|it| trial(it, round == 0)));
-    let (ours, theirs) = (0..ROUNDS).map(round).unzip();
-    [ours, theirs]
+    compare("pg-boss", "transactions", peer("pg-boss.js"), trial, 0.333)
 }
 
 fn peer(script: &str) -> Program {
@@ -53,26 +64,51 @@ fn peer(script: &str) -> Program {
     Program::Peer { node: folder.join("node_modules/.bin/node"), script: folder.join(script) }
 }
 
-fn compare(peer: &str, requests: &str, trials: &[Vec<Trial>; 2], share: f64) -> Vec<Figure> {
-    let idle = trials.each_ref().map(|trials| trials[0].idle_rate);
-    let times: [Vec<_>; 2] =
-        trials.each_ref().map(|rounds| rounds.iter().map(|it| it.until_all_ran).collect());
-    print_header(&["elect", peer]);
-    print_row(&format!("Idle {requests} a second"), idle.map(|rate| format!("{rate:.2}")));
-    print_row("From the tick until all ran", times.iter().map(|times| format!("{times:.2?}")));
-    println!();
-    vec![
-        Figure::new(format!("Idle load, against {peer}"), idle[0] / idle[1]).at_most(1.0),
-        Figure::new(format!("Time, against {peer}"), ratio_of_medians(&times[0], &times[1]))
+/// We and the peer take turns. Only the first round counts requests, as that takes long and varies little.
+fn compare(
+    peer: &str,
+    requests: &str,
+    program: Program,
+    trial: impl Fn(&Program, usize, bool) -> Trial,
+    share: f64,
+) -> Vec<Figure> {
+    let rounds = std::env::var("ELECT_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().unwrap());
+    let (programs, mut figures) = ([Program::Elect, program], Vec::new());
+    let [few, many] = FLEETS.map(|workers| {
+        let round =
+            |round| <(_, _)>::from(programs.each_ref().map(|it| trial(it, workers, round == 0)));
+        let trials = <[Vec<_>; 2]>::from((0..rounds).map(round).unzip());
+        let [idle, tick] = [|it: &Trial| it.idle_rate, |it: &Trial| it.tick_requests]
+            .map(|count| trials.each_ref().map(|rounds| count(&rounds[0])));
+        let times: [Vec<_>; 2] =
+            trials.each_ref().map(|rounds| rounds.iter().map(|it| it.until_all_ran).collect());
+        print_header(&[&format!("elect on {workers}"), peer]);
+        print_row(&format!("Idle {requests} a second"), idle.map(|rate| format!("{rate:.2}")));
+        print_row(&format!("The tick's {requests}"), tick.map(|count| format!("{count:.0}")));
+        print_row("From the tick until all ran", times.iter().map(|times| format!("{times:.2?}")));
+        println!();
+        figures.extend([
+            Figure::new(format!("Idle load on {workers}, against {peer}"), idle[0] / idle[1])
+                .at_most(1.0),
+            Figure::new(
+                format!("Time on {workers}, against {peer}"),
+                ratio_of_medians(&times[0], &times[1]),
+            )
             .at_most(share),
-    ]
+        ]);
+        tick[0]
+    });
+    figures.push(
+        Figure::new(format!("A tick's {requests} on 30, against 3"), many / few).at_most(1.5),
+    );
+    figures
 }
 
 /// 100,000 tenants against 10,000, on Redis.
 pub fn tenfold() -> Vec<Figure> {
     let trial = |count: u32| {
         let (server, set_up) = (Server::start(), Duration::from_micros(300) * count + SET_UP / 10);
-        Trial::run(&Program::Elect, &server.url(), count, set_up, None)
+        Trial::run(&Program::Elect, 3, &server.url(), count, set_up, None)
     };
     let (small, large): (Vec<_>, Vec<_>) =
         (0..ROUNDS).map(|_| (trial(TENANTS), trial(10 * TENANTS))).unzip();

@@ -1,4 +1,4 @@
-//! Takes three workers through one tick.
+//! Takes workers through one tick.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
@@ -12,7 +12,6 @@ use elect_harness::fleet::Ticks;
 
 use super::worker;
 
-const WORKERS: usize = 3;
 /// An idle PostgreSQL session reports its last transactions up to 10 s late.
 const SETTLING: Duration = Duration::from_secs(11);
 const IDLING: Duration = Duration::from_secs(20);
@@ -27,6 +26,8 @@ pub struct Trial {
     pub start_up: Duration,
     /// Requests a second while nothing is due, if they were counted.
     pub idle_rate: f64,
+    /// The requests that the tick added to those.
+    pub tick_requests: f64,
     pub until_all_ran: Duration,
     pub bytes_for_a_tenant: f64,
 }
@@ -35,6 +36,7 @@ impl Trial {
     /// `requests` gives how many the store has had so far.
     pub fn run(
         program: &Program,
+        count: usize,
         url: &str,
         tenants: u32,
         set_up: Duration,
@@ -46,8 +48,8 @@ impl Trial {
         let tick = Duration::from_secs(second + u64::from(second.is_multiple_of(60)));
         let cron = Ticks::daily_at(UNIX_EPOCH + tick).expression();
         let began = Instant::now();
-        let workers = Workers::start(program, &[url, &tenants.to_string(), &cron]);
-        let bytes = (0..WORKERS).map(|_| workers.next::<1>("ready").1[0]).max().unwrap();
+        let workers = Workers::start(program, count, &[url, &tenants.to_string(), &cron]);
+        let bytes = (0..count).map(|_| workers.next::<1>("ready").1[0]).max().unwrap();
         let start_up = began.elapsed();
         assert!(start_up < set_up, "the workers took {start_up:?} to start");
 
@@ -57,10 +59,16 @@ impl Trial {
             thread::sleep(IDLING);
             f64::from(requests() - before) / IDLING.as_secs_f64()
         });
+        let before = (Instant::now(), requests.map(|requests| requests()));
         let last_run = workers.wait_for_runs(tenants.into());
+        let tick_requests = requests.zip(before.1).map_or(f64::NAN, |(requests, earlier)| {
+            thread::sleep(SETTLING);
+            f64::from(requests() - earlier) - idle_rate * before.0.elapsed().as_secs_f64()
+        });
         Self {
             start_up,
             idle_rate,
+            tick_requests,
             until_all_ran: last_run.duration_since(UNIX_EPOCH + tick).expect("no run is early"),
             bytes_for_a_tenant: f64::from(u32::try_from(bytes / u64::from(tenants)).unwrap()),
         }
@@ -68,13 +76,13 @@ impl Trial {
 }
 
 struct Workers {
-    _processes: Vec<Process>,
+    processes: Vec<Process>,
     /// Each line that a worker prints, with the worker's number.
     lines: Receiver<(usize, String)>,
 }
 
 impl Workers {
-    fn start(program: &Program, arguments: &[&str]) -> Self {
+    fn start(program: &Program, count: usize, arguments: &[&str]) -> Self {
         let (sender, lines) = channel();
         let start = |index: usize| {
             let mut command = match program {
@@ -93,7 +101,7 @@ impl Workers {
             });
             process
         };
-        Self { _processes: (0..WORKERS).map(start).collect(), lines }
+        Self { processes: (0..count).map(start).collect(), lines }
     }
 
     /// The next line, which must be this word and some numbers.
@@ -106,18 +114,15 @@ impl Workers {
 
     /// Gives the time of the last run.
     fn wait_for_runs(&self, tenants: u64) -> SystemTime {
-        let mut reports = [[0; 3]; WORKERS];
+        let mut reports = vec![[0; 3]; self.processes.len()];
         loop {
             let (index, report) = self.next("ran");
             reports[index] = report;
-            let [runs, ids, times] = [0, 1, 2].map(|column| reports.map(|report| report[column]));
-            if runs.iter().sum::<u64>() >= tenants {
-                assert_eq!(
-                    ids.iter().sum::<u64>(),
-                    (0..tenants).sum::<u64>(),
-                    "each tenant ran once"
-                );
-                return UNIX_EPOCH + Duration::from_micros(times.into_iter().max().unwrap());
+            let [runs, ids, times] =
+                [0, 1, 2].map(|column| reports.iter().map(move |report| report[column]));
+            if runs.sum::<u64>() >= tenants {
+                assert_eq!(ids.sum::<u64>(), (0..tenants).sum::<u64>(), "each tenant ran once");
+                return UNIX_EPOCH + Duration::from_micros(times.max().unwrap());
             }
         }
     }

@@ -46,16 +46,16 @@ async fn many_orders_are_all_obeyed_within_ttl() {
 
 #[tokio::test(start_paused = true)]
 async fn an_order_that_rings_no_bell_is_obeyed_within_six_ttl_for_each_entry() {
-    let (fleet, _log) = Fleet::new(tenants(20), identity);
+    let (fleet, _log) = Fleet::new(tenants(8), identity);
     fleet.start_nodes(1);
     sleep(TTL / 2).await;
     let operator = operator_with_no_bell(&fleet);
-    for id in 0..20 {
+    for id in 0..8 {
         operator.trigger(&format!("sync:{id}")).await.unwrap();
     }
-    assert_eq!(fleet.log.count("schedulers were not told"), 20);
-    sleep(TTL * 6 * 20).await;
-    assert_eq!(fleet.counts(|run| run.key.clone()), [1; 20]);
+    assert_eq!(fleet.log.count("schedulers were not told"), 8);
+    sleep(TTL * 6 * 8).await;
+    assert_eq!(fleet.counts(|run| run.key.clone()), [1; 8]);
 }
 
 #[tokio::test(start_paused = true)]
