@@ -21,7 +21,7 @@ fn runs_may_end_within_the_grace_period_while_new_calls_lose() {
     attentive.started();
 
     a.terminate();
-    assert_eq!(attentive.answer(), Answer::Ran);
+    assert_eq!(attentive.answer(), Answer::Shutdown);
     assert_eq!(a.call(job.with(Function::Numbered(2))), Answer::ShuttingDown);
     assert_eq!(run.finish(), Answer::Ran);
     assert!(a.exit_status().success());

@@ -39,6 +39,7 @@ async fn work(app: &App, id: usize) {
         }
     }
     tokio::time::sleep(Duration::from_millis(20)).await;
+    run.complete();
     say("finished", id, run.attempt());
 }
 

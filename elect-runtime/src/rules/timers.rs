@@ -7,7 +7,8 @@ use crate::record::node::Node;
 use crate::record::time::{MINUTE, Micros, SECOND};
 use crate::record::win::Win;
 
-/// Two gaps of a timer differ by less than this, or by less than a hundredth.
+/// Two gaps of a timer differ by less than this, or by less than a thousandth. A call that follows a
+/// timer's may be ten times further off, as chance is then the less likely cause.
 const JITTER: Micros = SECOND / 10;
 /// Cron and its like fire this soon after a whole minute.
 const CALENDAR_DELAY: Micros = 5 * SECOND;
@@ -21,6 +22,7 @@ pub(crate) struct Rhythm {
     /// The time to its start from the start, and from the end, of the call before it.
     gap: Micros,
     rest: Micros,
+    is_timer: bool,
 }
 
 /// A call that a timer has made.
@@ -36,9 +38,11 @@ impl Rhythm {
     pub fn call(&mut self, began: Micros, ttl: Micros) -> Option<Timer> {
         let gap = began.saturating_sub(self.began);
         let rest = gap.saturating_sub(self.took);
-        let last = std::mem::replace(self, Self { began, took: 0, gap, rest });
-        let are_equal = |a: Micros, b: Micros| a > ttl && a.abs_diff(b) < (a / 100).max(JITTER);
+        let (last, tolerance) = (*self, if self.is_timer { 10 } else { 1 });
+        let are_equal =
+            |a: Micros, b: Micros| a > ttl && a.abs_diff(b) < (a / 1000).max(JITTER) * tolerance;
         let is_timer = are_equal(gap, last.gap) || are_equal(rest, last.rest);
+        *self = Self { began, took: 0, gap, rest, is_timer };
         is_timer.then_some(Timer { fired: began, previous: last.began })
     }
 }
