@@ -3,15 +3,17 @@
 use elect_grammar::key::Template;
 use elect_grammar::{Name, Settings, Value};
 use proc_macro2::{Span, TokenStream};
-use syn::{Error, Expr, Path, Result};
+use syn::{Error, Expr, ExprLit, Lit, LitStr, Path, Result};
 
 use crate::function::Function;
-use crate::parse::{Options, Setting};
+use crate::parse::{Options, Setting, ungroup};
 use crate::{placeholder, value};
 
 /// Options that are known to be valid, as far as a compiler can tell.
 pub struct Checked<'a> {
     pub key: Key,
+    pub after: Vec<Key>,
+    pub limit_key: Option<Key>,
     pub settings: Settings,
     /// Has the expressions whose values `settings` does not know.
     pub written: &'a Options,
@@ -29,14 +31,25 @@ pub struct Key {
 
 pub fn check<'a>(options: &'a Options, function: &Function) -> Result<Checked<'a>> {
     let key = key(options, function)?;
-    let settings = settings(options)?;
-    settings.check().map_err(|refusal| match options.get(refusal.option) {
-        Some(setting) => setting.refused(refusal.reason),
-        None => Error::new(Span::call_site(), refusal.reason),
+    let after = options.get(Name::After).map_or(Ok(Vec::new()), |it| keys(it, function))?;
+    let limit_key =
+        options.get(Name::LimitKey).map(|it| other_key(it, &it.value, function)).transpose()?;
+    let settings = Settings {
+        after: after.iter().map(|it| it.template.clone()).collect(),
+        limit_key: limit_key.as_ref().map_or(Value::Unset, |it| Value::Known(it.template.clone())),
+        ..settings(options)?
+    };
+    settings.check_for(&key.template, Some(&key.template)).map_err(|refusal| {
+        match options.get(refusal.option) {
+            Some(setting) => setting.refused(refusal.reason),
+            None => Error::new(Span::call_site(), refusal.reason),
+        }
     })?;
 
     Ok(Checked {
         key,
+        after,
+        limit_key,
         settings,
         written: options,
         map_err: options.get(Name::MapErr).map(value::code).transpose()?,
@@ -58,7 +71,7 @@ fn settings(options: &Options) -> Result<Settings> {
         spread: length(Name::Spread)?,
         always: flag(Name::Always)?,
         once: flag(Name::Once)?,
-        attempts: read(options, Name::Attempts, value::attempts)?,
+        attempts: read(options, Name::Attempts, value::count)?,
         backoff: length(Name::Backoff)?,
         timeout: length(Name::Timeout)?,
         retry_for: length(Name::RetryFor)?,
@@ -67,6 +80,8 @@ fn settings(options: &Options) -> Result<Settings> {
         vote: length(Name::Vote)?,
         takeover: flag(Name::Takeover)?,
         every_call: flag(Name::EveryCall)?,
+        limit: read(options, Name::Limit, value::count)?,
+        ..Settings::default()
     })
 }
 
@@ -90,12 +105,41 @@ fn key(options: &Options, function: &Function) -> Result<Key> {
              `key = \"sync:{tenant}\"` to include a parameter",
         )
     })?;
+    template(literal, function)
+}
+
+/// One key, or an array of them.
+fn keys(setting: &Setting, function: &Function) -> Result<Vec<Key>> {
+    match ungroup(&setting.value) {
+        Expr::Array(array) => {
+            array.elems.iter().map(|key| other_key(setting, key, function)).collect()
+        }
+        key => Ok(vec![other_key(setting, key, function)?]),
+    }
+}
+
+fn other_key(setting: &Setting, key: &Expr, function: &Function) -> Result<Key> {
+    match ungroup(key) {
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if text.suffix().is_empty() => {
+            template(text, function)
+        }
+        _ => {
+            let (name, example) = (setting.name, setting.name.example());
+            Err(Error::new_spanned(
+                key,
+                format!("`{name}` takes a key as a string literal: write it like `{example}`"),
+            ))
+        }
+    }
+}
+
+fn template(literal: &LitStr, function: &Function) -> Result<Key> {
     let (template, span) = (literal.value(), literal.span());
     let values = Template::parse(&template)
         .and_then(|parsed| {
             let resolve = |path| placeholder::resolve(path, &function.signature, span);
             parsed.paths().map(resolve).collect()
         })
-        .map_err(|message| setting.bad_value(message))?;
+        .map_err(|message| Error::new_spanned(literal, message))?;
     Ok(Key { template, span, values })
 }

@@ -126,23 +126,27 @@ fn site(function: &Function, key: &Key) -> TokenStream {
     }
 }
 
-fn job(options: &Checked) -> TokenStream {
-    let Key { template, span, values } = &options.key;
-    let new = if values.is_empty() {
+fn job_with(Key { template, span, values }: &Key) -> TokenStream {
+    if values.is_empty() {
         quote!(__elect::Job::new(#template))
     } else {
         quote_spanned! {generated_at(*span)=>
             __elect::Job::from_template(#template, &[#(&#values),*])
         }
-    };
+    }
+}
 
+fn job(options: &Checked) -> TokenStream {
+    let new = job_with(&options.key);
+    let (after, limit_key) =
+        (options.after.iter().map(job_with), options.limit_key.iter().map(job_with));
     let setters = Name::ALL
         .into_iter()
         .filter_map(|name| setter(options.written.get(name)?, &options.settings));
 
     // Two statements: `&dyn Display` is not `Send`, and an option's expression may await.
     quote_spanned! {Span::mixed_site()=>
-        let __elect_job = #new;
+        let __elect_job = #new #(.after(#after.key()))* #(.limit_key(#limit_key.key()))*;
         let __elect_job = __elect_job #(#setters)*;
     }
 }
@@ -174,6 +178,9 @@ fn setter(setting: &Setting, settings: &Settings) -> Option<TokenStream> {
         Name::Attempts => {
             settings.attempts.known().map_or(quote!(#expression), ToTokens::to_token_stream)
         }
+        Name::Limit => {
+            settings.limit.known().map_or(quote!(#expression), ToTokens::to_token_stream)
+        }
         Name::Always => settings.always.then(TokenStream::new)?,
         Name::Once => settings.once.then(TokenStream::new)?,
         Name::Sticky => settings.sticky.then(TokenStream::new)?,
@@ -182,7 +189,9 @@ fn setter(setting: &Setting, settings: &Settings) -> Option<TokenStream> {
         Name::OnLeaseLost => {
             settings.finish_on_lease_lost.then(|| quote!(__elect::OnLeaseLost::Finish))?
         }
-        Name::Key | Name::MapErr | Name::Elector | Name::Crate => return None,
+        Name::Key | Name::After | Name::LimitKey | Name::MapErr | Name::Elector | Name::Crate => {
+            return None;
+        }
     };
     let method = Ident::new(setting.name.as_str(), Span::mixed_site());
     Some(quote!(.#method(#argument)))

@@ -77,18 +77,20 @@ fn is_division(expr: &Expr) -> bool {
 }
 
 /// A whole number, or an expression that is left to run time.
-pub fn attempts(setting: &Setting) -> Result<Value<u32>> {
+pub fn count(setting: &Setting) -> Result<Value<u32>> {
     let count = match (setting.literal(), ungroup(&setting.value)) {
         (Some(Lit::Int(count)), _) => count.base10_parse().unwrap_or(u32::MAX),
         (Some(_), _) => {
-            let example = setting.name.example();
-            let message = format!("`attempts` takes a whole number: write it like `{example}`");
+            let (name, example) = (setting.name, setting.name.example());
+            let message = format!("`{name}` takes a whole number: write it like `{example}`");
             return Err(setting.bad_value(message));
         }
         (None, Expr::Unary(unary)) if matches!(unary.op, UnOp::Neg(_)) => 0,
         (None, _) => return Ok(Value::Unknown),
     };
-    limits::check_attempts(count).map_err(|reason| setting.bad_value(reason))?;
+    if setting.name == elect_grammar::Name::Attempts {
+        limits::check_attempts(count).map_err(|reason| setting.bad_value(reason))?;
+    }
     Ok(Value::Known(count))
 }
 

@@ -324,9 +324,63 @@ impl Job {
         self
     }
 
+    /// Starts a tick only when the job with this key has succeeded for its own latest tick at or before
+    /// it. Both need [`cron`](Self::cron). Call it again to wait for several jobs.
+    ///
+    /// ```
+    /// # use elect_runtime::Job;
+    /// let report = Job::new("report").cron("0 2 * * *").after("export");
+    /// ```
+    ///
+    /// Until then the tick uses no attempt, and the job is [waiting](crate::Health::Waiting). The tick
+    /// stays owed as any does, and a rerun of the other job's tick releases it. If the other job never
+    /// owed that tick, this one is missed. A call that no scheduler makes waits, until its next tick at most.
+    pub fn after(mut self, key: impl Into<String>) -> Self {
+        self.settings.after.push(key.into());
+        self
+    }
+
+    /// The most runs at once in the whole fleet, among the keys of this job's
+    /// [template](Self::from_template) or [`limit_key`](Self::limit_key).
+    ///
+    /// ```
+    /// # use elect_runtime::Job;
+    /// let sync = Job::from_template("sync:{tenant}", &[&7]).cron("@daily").limit(5);
+    /// ```
+    ///
+    /// A call waits for a permit, and uses no attempt meanwhile. A node that cannot renew its permits
+    /// cancels its runs before others get them, 1.4 × `ttl` later. Jobs that a body calls use that
+    /// body's permit, one at a time. While nodes have different numbers, each obeys its own.
+    pub fn limit(mut self, runs: u32) -> Self {
+        self.settings.limit = Value::Known(runs);
+        self
+    }
+
+    /// Shares one [`limit`](Self::limit) among all the jobs that give this name.
+    pub fn limit_key(mut self, name: impl Into<String>) -> Self {
+        self.settings.limit_key = Value::Known(name.into());
+        self
+    }
+
+    pub(crate) fn awaited_keys(&self) -> &[String] {
+        &self.settings.after
+    }
+
     pub(crate) fn check(&self) -> Result<Options, Error> {
         self.key_check.clone().map_err(Error::invalid_job)?;
-        self.settings.check().map_err(|it| Error::invalid_job(it.reason))
+        for (option, key) in self
+            .settings
+            .after
+            .iter()
+            .map(|key| ("after", key))
+            .chain(self.settings.limit_key.known().map(|key| ("limit_key", key)))
+        {
+            key::check_finished(key)
+                .map_err(|reason| Error::invalid_job(format!("in `{option}`: {reason}")))?;
+        }
+        self.settings
+            .check_for(&self.key, self.template)
+            .map_err(|it| Error::invalid_job(it.reason))
     }
 
     /// What must be equal on two nodes for one to leave the job to the other.

@@ -94,6 +94,8 @@ pub enum SkipReason {
     NotDue,
     /// Another node's timer has run the job since this node's previous call. See [`Job::new`](crate::Job::new).
     OtherTimer,
+    /// The tick waits for a job that it comes [after](crate::Job::after).
+    Waiting,
     /// This node is shutting down.
     ShuttingDown,
     /// An operator has [paused](crate::Elector::pause) the job.
@@ -124,6 +126,7 @@ impl fmt::Display for Skip {
             SkipReason::TermOpen => write!(f, "{holder} holds the term"),
             SkipReason::NotDue if self.holder.is_none() => f.write_str("the job is not due yet"),
             SkipReason::NotDue => write!(f, "{holder} ran the job in this period"),
+            SkipReason::Waiting => f.write_str("its tick waits for another job"),
             SkipReason::OtherTimer => write!(f, "the timer of {holder} runs the job"),
             SkipReason::ShuttingDown => f.write_str("this node is shutting down"),
             SkipReason::Paused => f.write_str("the job is paused"),

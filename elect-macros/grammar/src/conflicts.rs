@@ -38,6 +38,8 @@ fn check_needs(settings: &Settings) -> Result<(), Refusal> {
         (Name::CatchUp, catch_up.is_set(), Name::Cron, cron.is_set()),
         (Name::Backfill, backfill.is_set(), Name::Cron, cron.is_set()),
         (Name::Spread, spread.is_set(), Name::Cron, cron.is_set()),
+        (Name::After, !settings.after.is_empty(), Name::Cron, cron.is_set()),
+        (Name::LimitKey, settings.limit_key.is_set(), Name::Limit, settings.limit.is_set()),
         (Name::Backoff, backoff.is_set(), Name::Attempts, attempts.is_set()),
     ] {
         if is_set && !is_there {
@@ -55,6 +57,25 @@ fn check_needs(settings: &Settings) -> Result<(), Refusal> {
         };
         let reason = format!("`attempts` needs `cron` or `once_per`: {advice}");
         return Err(Refusal::new(Name::Attempts, reason));
+    }
+    Ok(())
+}
+
+/// The options that are wrong only for this key, which is a template or was made from one.
+pub(crate) fn check_against_key(
+    settings: &Settings,
+    key: &str,
+    has_placeholder: bool,
+) -> Result<(), Refusal> {
+    if settings.after.iter().any(|other| other == key) {
+        return Err(Refusal::new(
+            Name::After,
+            format!("`{key}` would wait for itself: name another job in `after`"),
+        ));
+    }
+    if settings.limit.is_set() && !settings.limit_key.is_set() && !has_placeholder {
+        let reason = "`limit` counts the keys of one template, and this key has no placeholder: add `limit_key = \"vendor\"` to the jobs that share the limit";
+        return Err(Refusal::new(Name::Limit, reason));
     }
     Ok(())
 }
@@ -92,6 +113,12 @@ fn check_choice_of_node(settings: &Settings, due: Option<Name>) -> Result<(), Re
 /// Four options start a job again when its run is cut short. One of them is enough, and none can
 /// let that run go on.
 fn check_reruns(settings: &Settings) -> Result<(), Refusal> {
+    if settings.limit.is_set() && settings.finish_on_lease_lost {
+        return Err(remove_one(
+            Name::OnLeaseLost,
+            "a body that goes on under `on_lease_lost = \"finish\"` would not count towards `limit`",
+        ));
+    }
     let mut reruns = names_that_apply([
         (Name::Attempts, settings.attempts.known().is_some_and(|&count| count > 1)),
         (Name::Always, settings.always),

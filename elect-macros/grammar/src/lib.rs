@@ -24,5 +24,5 @@ mod settings;
 
 pub use calendar::Calendar;
 pub use name::Name;
-pub use options::{DEFAULT_TTL, Due, Options};
+pub use options::{DEFAULT_TTL, Due, Limit, Options};
 pub use settings::{Refusal, Settings, Value};

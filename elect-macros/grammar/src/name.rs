@@ -25,6 +25,9 @@ pub enum Name {
     Vote,
     Takeover,
     EveryCall,
+    After,
+    Limit,
+    LimitKey,
     MapErr,
     Elector,
     Crate,
@@ -32,7 +35,7 @@ pub enum Name {
 
 impl Name {
     /// Every option, in the order of the reference.
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 25] = [
         Self::Key,
         Self::Ttl,
         Self::OncePer,
@@ -52,6 +55,9 @@ impl Name {
         Self::Vote,
         Self::Takeover,
         Self::EveryCall,
+        Self::After,
+        Self::Limit,
+        Self::LimitKey,
         Self::MapErr,
         Self::Elector,
         Self::Crate,
@@ -80,6 +86,9 @@ impl Name {
             Self::Vote => r#"vote = "500ms""#,
             Self::Takeover => "takeover",
             Self::EveryCall => "every_call",
+            Self::After => r#"after = "export:{tenant}""#,
+            Self::Limit => "limit = 5",
+            Self::LimitKey => r#"limit_key = "vendor""#,
             Self::MapErr => "map_err = MyError::Election",
             Self::Elector => "elector = &self.elector",
             Self::Crate => "crate = my_runtime",

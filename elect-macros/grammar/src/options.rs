@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use crate::calendar::Calendar;
 use crate::name::Name;
-use crate::settings::{Refusal, Settings};
+use crate::settings::{Refusal, Settings, Value};
 use crate::{conflicts, limits};
 
 /// The `ttl` of a job that sets none.
 pub const DEFAULT_TTL: Duration = Duration::from_secs(10);
+
+const MOST_AFTER: usize = 20;
 
 /// Options that are within their limits and go together, with the defaults filled in.
 #[derive(Debug, Clone)]
@@ -36,6 +38,19 @@ pub struct Options {
     pub takeover: bool,
     /// Whether a call runs even if another node's timer has just run the job.
     pub every_call: bool,
+    /// The keys of the jobs that must succeed before each tick.
+    pub after: Vec<String>,
+    /// The most runs at once.
+    pub limit: Option<Limit>,
+}
+
+/// A bound on the runs of several keys in the whole fleet.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Limit {
+    /// The `limit_key`, or else the template of the keys.
+    pub name: String,
+    /// How many runs may be in progress.
+    pub runs: u32,
 }
 
 /// When a job is due.
@@ -76,6 +91,8 @@ impl Default for Options {
             vote: None,
             takeover: false,
             every_call: false,
+            after: Vec::new(),
+            limit: None,
         }
     }
 }
@@ -119,7 +136,22 @@ impl Settings {
             vote: self.vote.known().copied(),
             takeover: self.takeover,
             every_call: self.every_call,
+            after: self.after.clone(),
+            limit: None,
         })
+    }
+
+    /// As [`check`](Self::check), for the job with this key, made from this template.
+    ///
+    /// # Errors
+    /// The first thing that is wrong.
+    pub fn check_for(&self, key: &str, template: Option<&str>) -> Result<Options, Refusal> {
+        let (options, template) = (self.check()?, template.filter(|it| it.contains('{')));
+        conflicts::check_against_key(self, key, template.is_some())?;
+        let name = self.limit_key.known().map(String::as_str).or(template);
+        let limit =
+            name.zip(self.limit.known()).map(|(name, &runs)| Limit { name: name.to_owned(), runs });
+        Ok(Options { limit, ..options })
     }
 
     fn check_limits(&self) -> Result<(), Refusal> {
@@ -138,6 +170,18 @@ impl Settings {
                 limits::check_duration(name, length)
                     .map_err(|reason| Refusal::new(name, format!("{reason}, not {length:?}")))?;
             }
+        }
+        if self.limit == Value::Known(0) {
+            return Err(Refusal::new(
+                Name::Limit,
+                "with a `limit` of 0 nothing would run: write 1 or more",
+            ));
+        }
+        if self.after.len() > MOST_AFTER {
+            return Err(Refusal::new(
+                Name::After,
+                format!("`after` takes at most {MOST_AFTER} keys"),
+            ));
         }
         if let Some(&count) = self.attempts.known() {
             limits::check_attempts(count)

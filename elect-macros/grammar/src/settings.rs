@@ -53,6 +53,9 @@ pub struct Settings {
     pub vote: Value<Duration>,
     pub takeover: bool,
     pub every_call: bool,
+    pub after: Vec<String>,
+    pub limit: Value<u32>,
+    pub limit_key: Value<String>,
 }
 
 /// Why some settings are not valid.

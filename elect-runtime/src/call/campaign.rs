@@ -6,11 +6,13 @@ use std::time::Duration;
 use elect_grammar::Due;
 use tokio::time::{Instant, sleep_until};
 
+use super::after::{self, LookUp};
 use super::cleanup::Duty;
 use super::engine::Engine;
 use super::failover::{self, Replication};
 use super::lease::{Lease, slept};
 use super::memory::Warning;
+use super::permits::{self, Permit};
 use super::rig::Force;
 use super::run::current;
 use super::slots::Slot;
@@ -23,7 +25,7 @@ use crate::outcome::{Skip, SkipReason};
 use crate::record::node::Node;
 use crate::record::time::{Micros, micros};
 use crate::record::{Record, Writing};
-use crate::rules::claim::{Caller, Claim, Event, Start, Verdict};
+use crate::rules::claim::{Caller, Claim, Event, Need, Start, Verdict};
 use crate::rules::recover::{Held, Seen};
 use crate::rules::timers::Timer;
 use crate::rules::{election, jumps};
@@ -47,6 +49,7 @@ pub(crate) struct Won {
     pub(super) held: Arc<Held>,
     pub(super) lease: Lease,
     pub(super) reading: Box<Reading>,
+    pub(super) permit: Option<Box<Permit>>,
 }
 
 pub(crate) async fn campaign(engine: &Engine, call: Arc<Call>) -> Result<Election, Error> {
@@ -85,6 +88,8 @@ struct Campaign<'a> {
     slept: Duration,
     /// Whether the store may have a win for this call that is not being run.
     in_doubt: bool,
+    looked_up: Option<Box<LookUp>>,
+    permit: Option<Box<Permit>>,
     replication: Replication,
 }
 
@@ -112,6 +117,8 @@ impl<'a> Campaign<'a> {
             has_waited: false,
             slept: Duration::ZERO,
             in_doubt: false,
+            looked_up: None,
+            permit: None,
             replication: Replication::default(),
         }
     }
@@ -223,6 +230,8 @@ impl<'a> Campaign<'a> {
             timer: self.timer.filter(|_| self.watching.is_none()),
             trouble_for: trouble.map_or(0, |since| micros(began - since)),
             runner: call.runner.as_deref(),
+            looked_up: self.looked_up.as_ref().map(|it| (it.tick, it.standing, &*it.key)),
+            has_permit: self.permit.is_some(),
             may_start: call.slot.as_ref().is_none_or(|slot| slot.may_start()),
         };
         if let Some(rig) = engine.rig.as_ref().filter(|_| engine.forced() == Some(Force::Win)) {
@@ -285,7 +294,10 @@ impl<'a> Campaign<'a> {
                 call.subject().standing_by(fence, &skip);
                 return Ok(None);
             }
+            Verdict::Needs(need) => return Box::pin(self.meet(need, &reading)).await,
             Verdict::Lost { skip, try_at, .. } => {
+                self.permit = None;
+                after::ring_if_awaited(self.engine, call, &reading.record).await;
                 return Ok(Some(self.lose(skip, Some((&reading, try_at)))));
             }
             Verdict::Poll(time) | Verdict::Sleep(time) if may_come_back => {
@@ -296,6 +308,57 @@ impl<'a> Campaign<'a> {
             Verdict::Sleep(time) => reading.wake(time).at,
         };
         self.wait(until, call.slot.as_deref()).await;
+        Ok(None)
+    }
+
+    /// `None` if the call must ask again.
+    async fn meet(&mut self, need: Need, reading: &Reading) -> Result<Option<Election>, Error> {
+        let Self { engine, call, .. } = *self;
+        let met = match (need, &call.options.limit) {
+            (Need::LookUp(tick), _) => {
+                after::look_up(engine, call, tick).await.map(|it| self.looked_up = Some(it.into()))
+            }
+            (Need::Permit, Some(limit)) => {
+                let obtain = async {
+                    call.slot.as_deref().inspect(|slot| slot.give_up());
+                    let permit = permits::obtain(engine, call, limit).await;
+                    if let Some(slot) = &call.slot {
+                        slot.take_again().await;
+                    }
+                    permit
+                };
+                let permit = engine.shutdown.begun.run_until_cancelled(obtain).await.flatten();
+                // The other job may have been ordered to run again meanwhile.
+                (self.has_waited, self.looked_up) = (true, None);
+                permit.transpose().map(|permit| self.permit = permit.map(Box::new))
+            }
+            _ => {
+                let next_tick = self
+                    .start
+                    .zip(call.options.calendar())
+                    .and_then(|(start, it)| it.next(start.latest + micros(call.options.ttl)));
+                let next_tick =
+                    next_tick.filter(|tick| *tick > reading.now && call.caller == Caller::Direct);
+                let Some(next_tick) = next_tick else {
+                    return Ok(Some(
+                        self.lose(Skip::new(SkipReason::Waiting, None), Some((reading, None))),
+                    ));
+                };
+                self.looked_up = None;
+                let pause = self.polls.pause();
+                self.wait(reading.wake(next_tick).at.min(Instant::now() + pause), None).await;
+                Ok(())
+            }
+        };
+        match met {
+            Err(error) if error.cause.is_lasting() => return Err(error.into()),
+            // If the store is down, the job's own record shows that too.
+            Err(_) => {
+                let pause = self.polls.pause();
+                self.wait(Instant::now() + pause, call.slot.as_deref()).await;
+            }
+            Ok(()) => {}
+        }
         Ok(None)
     }
 
@@ -315,7 +378,13 @@ impl<'a> Campaign<'a> {
         if let Some(late_by) = late_by.filter(|_| call.caller == Caller::Scheduler) {
             metrics::start_lateness(call.label, Duration::from_micros(late_by));
         }
-        Some(Won { call: call.clone(), held: Arc::new(held), lease, reading: Box::new(reading) })
+        Some(Won {
+            call: call.clone(),
+            held: Arc::new(held),
+            lease,
+            reading: Box::new(reading),
+            permit: self.permit.take(),
+        })
     }
 
     /// `told` is the record that the call lost on, and when another call could fare better.
@@ -340,6 +409,10 @@ impl<'a> Campaign<'a> {
         };
         let (due, look) = match skip.reason() {
             SkipReason::Paused => (next_tick(), None),
+            SkipReason::Waiting => (
+                next_tick(),
+                poll.filter(|_| self.looked_up.as_ref().is_some_and(|it| !it.will_ring)),
+            ),
             SkipReason::Running => (next_tick(), try_at.or(poll)),
             _ => (try_at, poll.filter(|_| try_at.is_none())),
         };
@@ -351,6 +424,8 @@ impl<'a> Campaign<'a> {
         if until <= Instant::now() {
             return;
         }
+        // A win that may have been written still needs its permit.
+        self.permit.take_if(|_| !self.in_doubt);
         self.has_waited = true;
         let wait = async {
             slot.inspect(|slot| slot.give_up());

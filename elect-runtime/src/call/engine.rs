@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use elect_grammar::Options;
+use tokio::sync::broadcast;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
@@ -13,6 +14,7 @@ use super::cleanup::Cleanups;
 use super::course::error_line;
 use super::executor::Executor;
 use super::memory::NodeMemory;
+use super::permits::Pools;
 use super::rig::{Force, Rig};
 use super::run::Shutdown;
 use super::slots::Slot;
@@ -31,6 +33,9 @@ use crate::{lock, telemetry};
 
 /// How often, while calls are made, the connection for renewals is opened if it is not open.
 const RECONNECT_EVERY: Duration = Duration::from_secs(10);
+
+/// A scheduler that is further behind than this hears the rest from the bell.
+const OWN_RINGS: usize = 64;
 
 pub(crate) struct Settings {
     pub node: Node,
@@ -51,6 +56,9 @@ pub(crate) struct Engine {
     /// Only a test's elector has one.
     pub rig: Option<Arc<Rig>>,
     pub(super) cleanups: Arc<Cleanups>,
+    pub(super) pools: Arc<Pools>,
+    /// The tone of each key that this node rings, for its own schedulers.
+    pub own_rings: broadcast::Sender<u32>,
     calls_begun: AtomicU64,
     memory: Mutex<NodeMemory>,
     reconnected: Mutex<Option<Instant>>,
@@ -78,6 +86,8 @@ impl Engine {
             shutdown: Shutdown::default(),
             calls: TaskTracker::new(),
             rig,
+            pools: Arc::default(),
+            own_rings: broadcast::Sender::new(OWN_RINGS),
             calls_begun: AtomicU64::new(0),
             memory: Mutex::default(),
             reconnected: Mutex::default(),
@@ -126,7 +136,8 @@ impl Engine {
     /// Tells schedulers that the records of these keys have changed. A failure is only logged, as the
     /// change itself is stored.
     pub async fn ring(&self, keys: impl IntoIterator<Item = String>) {
-        lock(&self.unrung).extend(keys);
+        lock(&self.unrung)
+            .extend(keys.into_iter().inspect(|key| _ = self.own_rings.send(bell::tone(key))));
         if self.saves_up_rings.load(Ordering::Relaxed) {
             return;
         }

@@ -16,9 +16,10 @@ use super::campaign::Won;
 use super::cleanup::{Duty, Release};
 use super::course::{self, Course};
 use super::engine::Engine;
+use super::permits::Permit;
 use super::renewal::Renewer;
 use super::run::Run;
-use super::{Call, ComeBack};
+use super::{Call, ComeBack, after};
 use crate::client::request::{Lane, Reading, Request};
 use crate::client::retry::Retries;
 use crate::error::Error;
@@ -80,6 +81,7 @@ struct Execution<'a, F> {
     span: tracing::Span,
     started: Instant,
     body: Option<F>,
+    permit: Option<Box<Permit>>,
     duty: ReleaseDuty<'a>,
 }
 
@@ -94,7 +96,7 @@ struct ReleaseDuty<'a> {
 
 impl<'a, F: Future + Unpin> Execution<'a, F> {
     fn begin(engine: &'a Engine, won: Won, body: F) -> Self {
-        let (Won { call, held, lease, reading }, started) = (won, Instant::now());
+        let (Won { call, held, lease, reading, permit }, started) = (won, Instant::now());
         let course = Course::new(&call.options, lease, started);
         let run = Run::new(call.key(), held, &reading.record, course, &engine.shutdown);
         let renewer = Renewer::start(engine, &call, &run, reading);
@@ -102,6 +104,7 @@ impl<'a, F: Future + Unpin> Execution<'a, F> {
             span: call.subject().run_span(run.fence()),
             duty: ReleaseDuty { engine, call, owed: None, renewer },
             body: Some(body),
+            permit,
             started,
             run,
         }
@@ -109,14 +112,19 @@ impl<'a, F: Future + Unpin> Execution<'a, F> {
 
     /// `None` if the run was cut short first.
     async fn poll_body(&mut self) -> Option<thread::Result<F::Output>> {
-        let Self { run, span, body, duty, .. } = self;
+        let Self { run, span, body, duty, permit, .. } = self;
         let body = body.as_mut()?;
         let mut cancelled = pin!(run.cancelled());
         poll_fn(|cx| {
+            permit.as_deref().inspect(|permit| permit.watch_over(run));
             if run.ending().is_some() {
                 return Poll::Ready(None);
             }
-            let poll = || span.in_scope(|| run.enter(|| Pin::new(&mut *body).poll(cx)));
+            let mut poll = || span.in_scope(|| run.enter(|| Pin::new(&mut *body).poll(cx)));
+            let poll = || match permit {
+                Some(permit) => permit.enter(poll),
+                None => poll(),
+            };
             // Caught only to release the lease first. The body is not touched again.
             let polled = catch_unwind(AssertUnwindSafe(poll));
             duty.engine.rig.as_deref().inspect(|rig| rig.body_polled(run));
@@ -161,7 +169,7 @@ impl<F> Execution<'_, F> {
         });
         engine.memory().run_ended(call, recorded, self.started.elapsed());
         self.span.in_scope(|| self.run.enter(|| drop(body)));
-        release.ended = Instant::now();
+        (release.ended, self.permit) = (Instant::now(), None);
         // Only now, as a command that is cut short gives its output while it is dropped.
         if recorded != Ending::Finished && engine.settings.stores_errors {
             release.conclusion.output = self.run.take_output();
@@ -194,6 +202,7 @@ impl ReleaseDuty<'_> {
             let error = match release.send(&self.engine.client, request).await {
                 Ok(released) => {
                     self.engine.memory().learn(&self.call, &released);
+                    after::ring_if_awaited(self.engine, &self.call, &released.record).await;
                     let succeeded = self.owed.take()?.conclusion.ending == Ending::Finished;
                     return succeeded.then(|| self.next_due(&released))?;
                 }

@@ -1,6 +1,7 @@
 //! One call of a job. `campaign` asks the store until the call has won or lost, and `execution` runs a
 //! winner's body and releases its lease.
 
+mod after;
 pub(crate) mod campaign;
 mod cleanup;
 mod course;
@@ -11,6 +12,7 @@ mod failover;
 pub(crate) mod lease;
 pub(crate) mod memory;
 pub(crate) mod pass;
+mod permits;
 mod renewal;
 pub(crate) mod rig;
 pub(crate) mod run;

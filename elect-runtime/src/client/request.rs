@@ -34,6 +34,8 @@ pub(crate) enum Lifetime {
     Retention(Duration),
     /// An operator does not know the job's retention.
     Unknown,
+    /// The same, but a record that no call of its own job has touched lasts this long.
+    UnknownUnlessBlank(Duration),
 }
 
 /// One try at reading a record, and perhaps changing it.
@@ -87,6 +89,7 @@ impl Lifetime {
             // If a tenant's record expired while its fleet was down, no job would be late.
             _ if record.has_scheduler && record.orders.retired.is_none() => Expiry::Never,
             Self::Retention(span) => Expiry::At(recover::expiry(record, micros(span), now)),
+            Self::UnknownUnlessBlank(span) if record.is_blank() => Expiry::At(now + micros(span)),
             // A late undo must not make the marker of a forgotten job last.
             Self::Forever if !record.orders.is_forgotten => Expiry::Never,
             _ => Expiry::Unchanged,

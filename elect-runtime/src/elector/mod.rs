@@ -1,5 +1,6 @@
 //! A node, as its user sees it.
 
+mod awaited;
 mod builder;
 pub(crate) mod check;
 mod operate;

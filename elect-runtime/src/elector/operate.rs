@@ -1,9 +1,10 @@
 //! What an operator can see and do.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
-use elect_grammar::key;
+use elect_grammar::{DEFAULT_TTL, key};
 use tokio::time::Instant;
 
 use super::Elector;
@@ -13,7 +14,7 @@ use crate::format::Stored;
 use crate::record::time::{Micros, store_time};
 use crate::record::{Record, Writing, bell};
 use crate::rules::claim::Event;
-use crate::rules::orders;
+use crate::rules::{orders, ttl};
 use crate::status::{NodeStatus, RunRecord, Status};
 use crate::telemetry::Subject;
 
@@ -48,6 +49,7 @@ impl Elector {
         let ((), reading) = self.operate(key, Lifetime::Unknown, |_, _| ()).await?;
         let mut job = [Status::new(key, *reading.record, reading.now)];
         self.consult_roster(&mut job).await;
+        self.look_up_awaited(&mut job).await;
         let [job] = job;
         Ok(job)
     }
@@ -140,6 +142,7 @@ impl Elector {
             if cursor.is_none() {
                 let mut jobs = unless_all_refused(jobs.into_values().collect())?;
                 self.consult_roster(&mut jobs).await;
+                self.look_up_awaited(&mut jobs).await;
                 return Ok(jobs);
             }
         }
@@ -188,8 +191,8 @@ impl Elector {
         }
     }
 
-    /// Has the next call run the job, once, even if it is paused or not due. The schedule does not
-    /// move. See [`pause`](Self::pause) for an example.
+    /// Has the next call run the job, with its attempts, even if it is paused or not due. A scheduler on
+    /// this node makes that call at once. The schedule does not move. See [`pause`](Self::pause) for an example.
     ///
     /// # Errors
     ///
@@ -257,6 +260,65 @@ impl Elector {
     /// running, or if too many ticks wait. Otherwise those of [`pause`](Self::pause).
     pub async fn trigger_tick(&self, key: &str, tick: SystemTime) -> Result<(), Error> {
         self.repair(key, |record, now| orders::trigger_tick(record, store_time(tick), now)).await
+    }
+
+    /// Like [`trigger_tick`](Self::trigger_tick), for each tick of a stretch. It gives how many they are,
+    /// and orders all of them or none.
+    ///
+    /// # Errors
+    ///
+    /// Those of `trigger_tick`.
+    pub async fn trigger_ticks(
+        &self,
+        key: &str,
+        ticks: RangeInclusive<SystemTime>,
+    ) -> Result<usize, Error> {
+        let ends = [*ticks.start(), *ticks.end()].map(store_time);
+        self.repair(key, |record, now| orders::trigger_ticks(record, ends, now)).await
+    }
+
+    /// [Triggers](Self::trigger) the job, and gives the last run of that work once it is over, whether or
+    /// not it succeeded. It waits for as long as no node calls the job, so put a timeout around it.
+    ///
+    /// ```
+    /// # #[tokio::main(flavor = "current_thread", start_paused = true)]
+    /// # async fn main() -> Result<(), elect_runtime::Error> {
+    /// # let guard = elect_runtime::testing::isolate();
+    /// # let elector = guard.elector();
+    /// #[elect_runtime::single_node(key = "sync", cron = "@daily")]
+    /// async fn sync() {}
+    /// tokio::spawn(elect_runtime::Scheduler::new(()).job(|()| sync()).run());
+    /// # tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    ///
+    /// let run = elector.trigger_and_wait("sync").await?;
+    /// assert_eq!(run.ending(), Some(elect_runtime::Ending::Finished));
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Those of `trigger`, and [`Error::Refused`] if the trigger is gone with no run, as after `forget`.
+    pub async fn trigger_and_wait(&self, key: &str) -> Result<RunRecord, Error> {
+        let trigger = |record: &mut Record, now| {
+            orders::trigger(record, now);
+            record.fence
+        };
+        let (before, began) = (self.order(key, trigger).await?, Instant::now());
+        loop {
+            tokio::time::sleep(ttl::between_asks(DEFAULT_TTL, began.elapsed())).await;
+            let (record, now) = match self.operate(key, Lifetime::Unknown, |_, _| ()).await {
+                Ok(((), reading)) => (*reading.record, reading.now),
+                Err(Error::Store { cause, .. }) if !cause.is_lasting() => continue,
+                Err(error) => return Err(error),
+            };
+            if let Some(fence) = orders::end_of_trigger(&record, before, now)
+                .map_err(|why| Error::refused(key, why))?
+                && let Some(run) =
+                    Status::new(key, record, now).runs().iter().find(|run| run.fence() == fence)
+            {
+                return Ok(run.clone());
+            }
+        }
     }
 
     /// Like [`trigger_tick`](Self::trigger_tick), for each tick that is [missed](crate::Status::missed).

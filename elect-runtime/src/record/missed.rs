@@ -46,6 +46,12 @@ pub enum MissReason {
     Failed,
     /// The key was off its scheduler's list. These ticks were never owed, so they are no fault.
     Retired,
+    /// The tick waited for a job in `after`, until it was owed no more.
+    WaitedForJob,
+    /// The tick waited for a permit of its `limit`, until it was owed no more.
+    WaitedForPermit,
+    /// A job in `after` never owed the tick that this one would follow.
+    NothingToFollow,
     /// The record had no room for more stretches. This one counts the missed ticks of the oldest.
     Unlisted,
     /// A node or command of an older release moved past the tick, and no run was made for it.
@@ -174,6 +180,9 @@ impl fmt::Display for MissReason {
             Self::ScheduleChanged => "the schedule has changed",
             Self::Unfinished => "its run died, or had not succeeded by the next tick",
             Self::Failed => "its last attempt did not succeed",
+            Self::WaitedForJob => "a job in `after` did not succeed in time",
+            Self::WaitedForPermit => "no permit of its `limit` was free in time",
+            Self::NothingToFollow => "a job in `after` never owed the tick before it",
             Self::Retired => "no scheduler's list had the key",
             Self::Unlisted => "the record has no room to say which, and the log names them",
             Self::Skipped => "an older release of elect moved past it",

@@ -7,6 +7,7 @@ pub(crate) mod node;
 pub(crate) mod plan;
 pub(crate) mod roster;
 pub(crate) mod time;
+pub(crate) mod waiting;
 pub(crate) mod win;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,7 @@ use self::bell::Bell;
 use self::missed::MissedList;
 use self::plan::{Change, Cron, Pace, Period, Plan, Policy, Schedule};
 use self::time::{Micros, as_date, is_default};
+use self::waiting::{Stake, Waiting};
 use self::win::{Ending, Kind, Win};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,6 +51,14 @@ pub(crate) struct Record {
     pub has_scheduler: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub invalid: Option<Box<Invalid>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub waiting: Option<Box<Waiting>>,
+    /// Another job waits for this one, so a success with a higher fence than this rings the bell.
+    #[serde(skip_serializing_if = "is_default")]
+    pub awaited_after: Option<u64>,
+    /// Only a limit's record has these.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stakes: Vec<Stake>,
     /// When the record was last written. It rises with each write.
     #[serde(with = "as_date")]
     pub written: Micros,
@@ -262,7 +272,7 @@ impl Record {
     /// Makes `win` the latest, and moves the one before it into the history.
     pub fn install(&mut self, win: Win) {
         self.fence = self.fence.max(win.fence);
-        (self.vote, self.tally.has_latest) = (None, false);
+        (self.vote, self.waiting, self.tally.has_latest) = (None, None, false);
         if let Some(last) = self.win.replace(win) {
             if last.succeeded() {
                 self.success = Some(Box::new(last.clone()));

@@ -39,6 +39,9 @@ pub(crate) struct Win {
     /// Whether this is an attempt at a past tick that an operator ordered.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_rerun: bool,
+    /// Whether this goes on with a run that a trigger added.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_extra: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub used_trigger: bool,
     /// Whether an operator has ordered that the lease not be renewed.
@@ -114,6 +117,7 @@ impl Win {
             reason: Reason::Due,
             earlier_attempts: 0,
             is_rerun: false,
+            is_extra: false,
             used_trigger: false,
             is_revoked: false,
             backoff: None,
@@ -137,6 +141,11 @@ impl Win {
 
     pub fn is_by(&self, node: &Node, call: u64) -> bool {
         self.is_on(node) && self.call == call
+    }
+
+    /// Whether an operator added the work, which the schedule did not owe.
+    pub fn was_ordered(&self) -> bool {
+        self.reason == Reason::Trigger || self.is_rerun || self.is_extra
     }
 
     pub fn succeeded(&self) -> bool {

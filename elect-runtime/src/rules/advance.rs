@@ -8,6 +8,7 @@ use super::tally;
 use crate::record::Record;
 use crate::record::missed::{MissReason, Stretch};
 use crate::record::time::{HOUR, Micros, NEVER};
+use crate::record::waiting::Obstacle;
 use crate::record::win::{Kind, Win};
 
 pub(crate) fn advance(record: &mut Record, now: Micros, events: &mut Vec<Event>) {
@@ -107,7 +108,21 @@ fn is_outdated(record: &Record, calendar: &Calendar, due: Micros, now: Micros) -
 }
 
 pub(super) fn drop_ticks(record: &mut Record, ticks: Option<Stretch>, events: &mut Vec<Event>) {
-    if let Some(ticks) = ticks {
+    if let Some(mut ticks) = ticks {
+        let has_run_out = matches!(
+            ticks.reason,
+            MissReason::Overtaken | MissReason::TooLate | MissReason::TooOld
+        );
+        match record
+            .waiting
+            .take_if(|it| it.tick == Some(ticks.first))
+            .filter(|_| has_run_out)
+            .map(|it| it.obstacle)
+        {
+            Some(Obstacle::Job(_)) => ticks.reason = MissReason::WaitedForJob,
+            Some(Obstacle::Permit(_)) => ticks.reason = MissReason::WaitedForPermit,
+            None => {}
+        }
         record.missed.add(ticks.clone());
         events.push(Event::Dropped(ticks));
     }

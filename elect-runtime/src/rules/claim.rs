@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use elect_grammar::{Due, Options};
 
+use super::after::Standing;
 use super::next_run::Terms;
 use super::timers::Timer;
 use crate::outcome::Skip;
@@ -49,6 +50,9 @@ pub(crate) struct Claim<'a> {
     pub runner: Option<&'a str>,
     /// False for a scheduler's call that has no slot, and only keeps the record up to date.
     pub may_start: bool,
+    /// A tick, how the jobs in `after` stand for it, and the key of the first that is not done.
+    pub looked_up: Option<(Micros, Standing, &'a str)>,
+    pub has_permit: bool,
 }
 
 /// When the call began, on the store's clock. A request's time in transit is unknown, so it is a range.
@@ -86,6 +90,17 @@ pub(crate) enum Verdict {
     Sleep(Micros),
     /// The job has `once`, and its key has succeeded as another kind of job.
     KeyIsSpent,
+    /// The call could win, but for this.
+    Needs(Need),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// To know how the jobs in `after` stand for this tick.
+    LookUp(Micros),
+    /// For one of those to succeed.
+    OtherJob,
+    Permit,
 }
 
 /// What to report, once the change that caused it is stored.

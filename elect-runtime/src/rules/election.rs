@@ -6,7 +6,7 @@ use super::admit::admit;
 use super::claim::{Caller, Claim, Event, Verdict};
 use super::next_run::{self, NextRun, left_undone};
 use super::recover::{self, Seen};
-use super::{advance, change, pace, tally, turn};
+use super::{advance, change, obstacles, pace, tally, turn};
 use crate::outcome::{Skip, SkipReason};
 use crate::record::plan::{Period, Plan, Schedule};
 use crate::record::time::{Micros, YEAR, micros};
@@ -53,6 +53,9 @@ pub(crate) fn acquire(
         record.vote = vote.or(record.vote.take());
         return Verdict::Poll(turn);
     }
+    if let Some(verdict) = obstacles::find(record, claim, next, now, events) {
+        return verdict;
+    }
     start(record, claim, next, now, events);
     Verdict::Won { late_by: Some(now.saturating_sub(next.not_before)) }
 }
@@ -98,6 +101,7 @@ fn start(record: &mut Record, claim: &Claim, next: NextRun, now: Micros, events:
         reason,
         earlier_attempts: attempt.saturating_sub(1),
         is_rerun,
+        is_extra: !is_rerun && reason.continues() && last.is_some_and(Win::was_ordered),
         used_trigger,
         backoff: backoff(last, claim, next),
         timer: claim.timer.map(|timer| timer.fired),
@@ -126,11 +130,10 @@ fn kind_of_win(last: Option<&Win>, claim: &Claim, reason: Reason) -> Kind {
     }
 }
 
-/// The wait after this attempt, unless it is the last. The run that a trigger adds has only one.
+/// The wait after this attempt, unless it is the last.
 fn backoff(last: Option<&Win>, claim: &Claim, next: NextRun) -> Option<Micros> {
     let has_attempts = match next.reason {
-        Reason::Due => true,
-        Reason::Trigger => next.is_rerun,
+        Reason::Due | Reason::Trigger => true,
         _ => last.is_some_and(|last| last.backoff.is_some()),
     };
     let doubling = 2_u64.saturating_pow(next.attempt.saturating_sub(1));

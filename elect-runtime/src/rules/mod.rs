@@ -4,13 +4,16 @@
 
 mod admit;
 pub(crate) mod advance;
+pub(crate) mod after;
 mod change;
 pub(crate) mod claim;
 pub(crate) mod election;
 pub(crate) mod holder;
 pub(crate) mod jumps;
+pub(crate) mod limit;
 pub(crate) mod new_server;
 pub(crate) mod next_run;
+mod obstacles;
 pub(crate) mod orders;
 pub(crate) mod pace;
 pub(crate) mod recover;

@@ -66,7 +66,49 @@ pub(crate) fn trigger(record: &mut Record, now: Micros) {
     record.orders.triggered.get_or_insert(now);
 }
 
-/// The record must have been refreshed, here and for the next two.
+/// The fence of the last run of the work that a trigger began, once that is over. The trigger was given
+/// when the record's fence was `before`. The history must have been loaded.
+pub(crate) fn end_of_trigger(
+    record: &Record,
+    before: u64,
+    now: Micros,
+) -> Result<Option<u64>, String> {
+    let mut since =
+        record.past.iter().rev().chain(&record.win).filter(|run| run.fence > before).peekable();
+    let Some(mut last) = since.next() else {
+        return record
+            .orders
+            .triggered
+            .map(|_| None)
+            .ok_or_else(|| "its trigger is gone, and it has not run".into());
+    };
+    while let Some(next) = since.next_if(|run| run.reason.continues()) {
+        last = next;
+    }
+    // In a pause no further attempt starts.
+    let goes_on =
+        left_undone(record, record.policy, now).is_some() && record.orders.paused.is_none();
+    Ok(Some(last.fence).filter(|_| since.peek().is_some() || !(last.is_running(now) || goes_on)))
+}
+
+/// Orders the ticks from `first` to `last`, and gives how many they are. The record must have been
+/// refreshed, here and for the next three.
+pub(crate) fn trigger_ticks(
+    record: &mut Record,
+    [first, last]: [Micros; 2],
+    now: Micros,
+) -> Result<usize, String> {
+    let calendar = cron(record)?.calendar().ok_or(NO_CALENDAR)?;
+    if last < first {
+        return Err(format!("the last tick, {}, is before the first", date(last)));
+    }
+    let ticks = std::iter::successors(Some(first), |tick| calendar.next(*tick))
+        .take_while(|tick| *tick <= last);
+    ticks
+        .map(|tick| trigger_tick(record, tick, now))
+        .try_fold(0, |count, ordered| ordered.map(|()| count + 1))
+}
+
 pub(crate) fn trigger_tick(record: &mut Record, tick: Micros, now: Micros) -> Result<(), String> {
     let cron = cron(record)?;
     let calendar = cron.calendar().ok_or(NO_CALENDAR)?;

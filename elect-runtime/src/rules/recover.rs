@@ -130,7 +130,7 @@ fn list_what_may_have_run(
         copy.tally.last_tick = copy.tally.last_tick.max(run.tick);
         let tick = run
             .tick
-            .filter(|tick| is_scheduled(&run) && latest.is_none_or(|it| it.tick != Some(*tick)));
+            .filter(|tick| !run.was_ordered() && latest.is_none_or(|it| it.tick != Some(*tick)));
         drop_ticks(
             copy,
             tick.map(|tick| tally::one_missed(copy, tick, MissReason::Unrecorded)),
@@ -227,14 +227,9 @@ pub(super) fn own_win(record: &mut Record, held: &Held, now: Micros) {
     // How the win before this one ended was lost too, so that is no failure.
     tally::count_latest(record, true, &mut Vec::new());
     // A rival's copy may have listed the tick as unrecorded.
-    win.tick.filter(|_| is_scheduled(&win)).into_iter().for_each(|tick| record.missed.remove(tick));
+    win.tick.filter(|_| !win.was_ordered()).into_iter().for_each(|tick| record.missed.remove(tick));
     record.install(win);
     (record.plan, record.policy) = (held.plan.clone(), held.policy);
-}
-
-/// Whether the run's tick was owed, and not added by an operator.
-fn is_scheduled(run: &Win) -> bool {
-    !run.is_rerun && run.reason != Reason::Trigger
 }
 
 fn start_hold(record: &mut Record, until: Micros) {

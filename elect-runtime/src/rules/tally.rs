@@ -8,7 +8,7 @@ use super::next_run::left_undone;
 use crate::record::missed::{MissReason, Stretch};
 use crate::record::plan::{Cron, Policy, Schedule};
 use crate::record::time::Micros;
-use crate::record::win::{Ending, Kind, Reason, Win};
+use crate::record::win::{Ending, Kind, Win};
 use crate::record::{Failure, Record};
 
 /// Counts the latest win, if it is over and its work is not owed again.
@@ -65,8 +65,9 @@ pub(crate) fn count(
         record.tally.failure = Some(Failure { runs, since, fence, ending, error });
 
         // A run that an operator added was never owed, so its failure misses no tick.
-        let is_extra = win.reason == Reason::Trigger || win.is_rerun;
-        let tick = win.tick.filter(|tick| !is_extra && record.tally.last_success != Some(*tick))?;
+        let tick = win
+            .tick
+            .filter(|tick| !win.was_ordered() && record.tally.last_success != Some(*tick))?;
         let reason = if ending == Ending::Abandoned { MissReason::Unfinished } else { reason };
         let missed = one_missed(record, tick, reason);
         record.missed.add(missed.clone());

@@ -57,3 +57,9 @@ pub(crate) fn leeway(options: &Options) -> Option<Duration> {
     let leeway = (options.ttl / 10).min(limit.map_or(Duration::MAX, |limit| limit / 4));
     Some(leeway.min(Duration::from_secs(2))).filter(|_| !options.sticky && options.vote.is_none())
 }
+
+/// How long a node that has `waited` for a permit leaves before it asks again. A store cannot tell it
+/// when one is free, so this is how long a permit may lie unused.
+pub(crate) fn between_asks(ttl: Duration, waited: Duration) -> Duration {
+    (waited / 16).clamp(Duration::from_millis(5), ttl / 8)
+}

@@ -12,7 +12,7 @@ use tracing::Instrument;
 
 use super::clock::Clock;
 use super::cohort::hash;
-use super::entry::Called;
+use super::entry::{Called, Urge};
 use super::faults::{Faults, REPEAT};
 use super::group::Group;
 use super::list::{Function, List, ListChange, Subscription};
@@ -27,6 +27,7 @@ use crate::client::request::Reading;
 use crate::elector::RELEASE_ALLOWANCE;
 use crate::error::{Error, StoreError};
 use crate::job::Job;
+use crate::record::bell::tone;
 use crate::record::time::{MINUTE, Micros, micros};
 use crate::telemetry;
 
@@ -37,6 +38,8 @@ const JOBS: usize = 0;
 enum News {
     ListRead(usize, Result<ListChange, String>),
     NewJob(Id, Option<(Key, u64)>),
+    Awaits(Id, u32),
+    OwnRing(u32),
     CallEnded(Id, Passed),
     Dismissed(Key),
     Renewed(Result<(Renewed, Reading), StoreError>),
@@ -114,12 +117,14 @@ impl Driver {
 
     pub async fn run(mut self) -> Result<(), Error> {
         let shutdown = self.engine.shutdown.begun.clone();
+        let mut own_rings = self.engine.own_rings.subscribe();
         while !shutdown.is_cancelled() {
             let alarm = self.start_what_is_due(self.clock.time(Instant::now()));
             let alarm = alarm.map(|time| self.clock.moment(time));
             let event = tokio::select! {
                 biased;
                 event = self.inbox.recv() => event,
+                tone = own_rings.recv() => tone.ok().map(News::OwnRing),
                 () = self.slot_given_up.notified() => None,
                 () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => None,
                 () = shutdown.cancelled() => None,
@@ -173,6 +178,9 @@ impl Driver {
         let (events, slot) = (self.events.clone(), Arc::new(slot));
         let on_job = Box::new(move |job: Option<&Job>| {
             if job.is_none_or(|job| known.iter().all(|(key, _)| **key != *job.key())) {
+                for key in job.into_iter().flat_map(Job::awaited_keys) {
+                    _ = events.send(News::Awaits(id, tone(key)));
+                }
                 let job = job.map(|job| (job.key().into(), hash((id.rank, name, job.identity()))));
                 _ = events.send(News::NewJob(id, job));
             }
@@ -251,6 +259,8 @@ impl Driver {
                 self.functions[function_of(id, self.lists.len())]
                     .reached_a_job(id, &mut self.faults);
             }
+            News::Awaits(id, tone) => self.timetable.awaits(id, tone),
+            News::OwnRing(tone) => self.timetable.hear(tone, Urge::OwnOrder),
             News::CallEnded(id, passed) => self.call_ended(id, &passed)?,
             News::Dismissed(key) => {
                 for (list, group) in self.lists.iter().zip(&mut self.timetable.groups[1..]) {
@@ -338,7 +348,7 @@ impl Driver {
                     self.timetable.read_all_again();
                 }
                 for tone in renewed.tones.iter().flatten() {
-                    self.timetable.hear(*tone);
+                    self.timetable.hear(*tone, Urge::Order);
                     self.faults.hear(*tone);
                 }
                 self.seat.renewed(&renewed, self.clock.time(reading.decided))

@@ -9,6 +9,8 @@ pub(super) struct Entry<F> {
     pub function: F,
     /// The key of each job that it calls, with a hash of the whole job.
     pub jobs: Vec<(Key, u64)>,
+    /// The tones of the keys that those wait for.
+    pub awaits: Vec<u32>,
     /// The version of the first digest that has all of those.
     pub version: u32,
     pub has_reached_a_job: bool,
@@ -32,6 +34,8 @@ pub(super) enum State {
 pub(super) enum Urge {
     Read,
     Order,
+    /// An order from this node, which calls at once whatever its role.
+    OwnOrder,
 }
 
 /// What a call has shown.
@@ -55,6 +59,7 @@ impl<F> Entry<F> {
         Self {
             function,
             jobs: Vec::new(),
+            awaits: Vec::new(),
             version: 0,
             has_reached_a_job: false,
             last: None,
@@ -95,8 +100,10 @@ impl<F> Entry<F> {
             Role::Second => Some((Line::Second, wake? + leeway?)),
             Role::Helper => Some((Line::Helper, wake? + leeway?)),
         });
+        let role = role.or(Some(Role::First)
+            .filter(|_| self.state == State::Asleep && self.urge == Some(Urge::OwnOrder)));
         let urged = role.zip(self.urge).map(|urged| match urged {
-            (Role::First | Role::Second, Urge::Order) => (Line::Ordered, 0),
+            (_, Urge::OwnOrder) | (Role::First | Role::Second, Urge::Order) => (Line::Ordered, 0),
             (Role::Helper, Urge::Order) => (Line::Helper, 1),
             (_, Urge::Read) => (Line::ToRead, 0),
         });

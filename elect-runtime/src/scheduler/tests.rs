@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::clock::Clock;
 use super::cohort::{Cohort, Role};
-use super::entry::Called;
+use super::entry::{Called, Urge};
 use super::queue::{Id, Key, Line};
 use super::timetable::Timetable;
 use crate::client::request::Wake;
@@ -54,7 +54,7 @@ fn an_order_during_a_call_makes_another_follow_it() {
     let mut timetable = timetable(1, 1);
     begin(&mut timetable, 0);
     timetable.calls_job(id(0), Some(("job".into(), 1)));
-    timetable.hear(tone("job"));
+    timetable.hear(tone("job"), Urge::Order);
     assert_eq!(begin(&mut timetable, 0), None);
     end(&mut timetable, 0, 500, false);
     assert_eq!(begin(&mut timetable, 0), Some(0));
@@ -179,7 +179,7 @@ fn ordered_entries_go_first_then_those_that_are_due_and_then_those_to_read() {
         end(&mut timetable, item, [900, 10, 900][usize::try_from(item).unwrap()], false);
     }
     timetable.read_all_again();
-    timetable.hear(tone("key2"));
+    timetable.hear(tone("key2"), Urge::Order);
     assert_eq!(std::iter::from_fn(|| begin(&mut timetable, 20)).collect::<Vec<_>>(), [2, 1, 0]);
 }
 

@@ -14,7 +14,7 @@ use crate::record::time::Micros;
 pub(super) struct Timetable<F> {
     entries: BTreeMap<Id, Entry<F>>,
     pub groups: Vec<Roll>,
-    /// The entries that call each key, by the key's tone.
+    /// The entries that call or await each key, by the key's tone.
     callers: BTreeSet<(u32, Id)>,
     last_visited: Id,
 }
@@ -127,6 +127,15 @@ impl<F> Timetable<F> {
         });
     }
 
+    /// Has the entry woken when the bell rings for a job that it comes `after`.
+    pub fn awaits(&mut self, id: Id, tone: u32) {
+        if let Some(entry) = self.entries.get_mut(&id)
+            && self.callers.insert((tone, id))
+        {
+            entry.awaits.push(tone);
+        }
+    }
+
     /// `calls_no_more` picks the keys that the entry has given up.
     pub fn call_ended(&mut self, id: Id, called: Called, calls_no_more: impl Fn(&str) -> bool) {
         if self.entry(id).is_none() {
@@ -155,9 +164,9 @@ impl<F> Timetable<F> {
         }
     }
 
-    pub fn hear(&mut self, tone: u32) {
+    pub fn hear(&mut self, tone: u32, urge: Urge) {
         for id in self.callers_of(tone).collect::<Vec<_>>() {
-            self.change(id, |entry, _| entry.urge = Some(Urge::Order));
+            self.change(id, |entry, _| entry.urge = entry.urge.max(Some(urge)));
         }
     }
 
@@ -236,6 +245,7 @@ impl<F> Timetable<F> {
     fn discard(&mut self, id: Id) {
         let Some(entry) = self.entries.remove(&id) else { return };
         self.groups[id.group].leave(id, &entry);
+        entry.awaits.iter().for_each(|tone| _ = self.callers.remove(&(*tone, id)));
         entry.jobs.into_iter().for_each(|job| self.stops_calling(id, job));
     }
 }

@@ -70,6 +70,9 @@ pub(super) fn diagnosis(finding: &Condition<'_>, key: &str, outlook: &Outlook) -
         Condition::TwoRunners(change) => {
             format!("Its key is shared by {}: give each its own.", both(change))
         }
+        Condition::Waiting(waiting, prospect) => {
+            super::waiting::in_words(outlook, waiting, *prospect)
+        }
         Condition::Ok => "All is well.".into(),
     }
 }

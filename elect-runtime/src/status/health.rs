@@ -3,9 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::waiting::{Awaited, Prospect, prospect};
 use crate::record::missed::{MissReason, Stretch};
 use crate::record::plan::{Change, Schedule};
 use crate::record::time::Micros;
+use crate::record::waiting::Waiting;
 use crate::record::win::Reason;
 use crate::record::{Failure, Invalid, Record};
 use crate::rules::next_run::{self, NextRun, Terms};
@@ -60,6 +62,10 @@ pub enum Health {
     /// The schedule, or the function that runs the job, has gone back and forth for longer than the grace,
     /// last in the past hour. Between schedulers it ends when they agree, or one of them is gone.
     Conflicting,
+    /// A run waits for a job in [`after`](crate::Job::after), or for a permit of its [`limit`](crate::Job::limit).
+    /// This is no fault. It turns `Late` after the grace, unless the other job is working towards that
+    /// tick or has a fault itself. A key that no job has, and jobs that wait for each other, are `Invalid`.
+    Waiting,
     /// None of the above.
     Ok,
 }
@@ -75,6 +81,7 @@ pub(crate) struct Outlook {
     pub due: Option<Micros>,
     /// If every node that has the job has all its slots taken, some of the runs that take them.
     pub in_the_way: Vec<String>,
+    pub awaited: Awaited,
 }
 
 impl Outlook {
@@ -93,7 +100,7 @@ impl Outlook {
         let unnoticed = unnoticed.filter(|_| record.orders.paused.is_none());
         let unnoticed = unnoticed.map(|(cron, tick)| next_run::starts(cron, terms.policy, tick));
         let due = next.map(|next| next.not_before.min(unnoticed.unwrap_or(Micros::MAX)));
-        Self { record, now, next, due, in_the_way: Vec::new() }
+        Self { record, now, next, due, in_the_way: Vec::new(), awaited: Awaited::NotLookedUp }
     }
 }
 
@@ -109,6 +116,7 @@ pub(super) enum Condition<'a> {
     Missed(Vec<&'a Stretch>),
     Conflicting(&'a Change),
     TwoRunners(&'a Change),
+    Waiting(&'a Waiting, Prospect),
     Ok,
 }
 
@@ -119,7 +127,13 @@ pub(super) fn find(outlook: &Outlook, grace: Micros) -> Condition<'_> {
     // A run that was due in a pause has waited for the fleet only since the pause ended.
     let is_late =
         |due: &Micros| now.saturating_sub(record.orders.resumed.unwrap_or(0).max(*due)) > limit;
-    let late = || waits_since(outlook).filter(is_late).map(Condition::Late);
+    let has_fault = |other: &Outlook| find(other, grace).health().is_fault();
+    let waiting = outlook.waiting().map(|it| (it, prospect(outlook, it, limit, has_fault)));
+    let late = || match waiting {
+        Some((_, Prospect::Fair)) => None,
+        Some((waiting, prospect)) => Some(Condition::Waiting(waiting, prospect)),
+        None => waits_since(outlook).filter(is_late).map(Condition::Late),
+    };
     let invalid =
         || record.invalid.as_deref().filter(|it| !it.is_dismissed).map(Condition::Invalid);
     let ahead = || jumps::ahead_by(record, ttl, now).map(Condition::Ahead);
@@ -145,6 +159,7 @@ pub(super) fn find(outlook: &Outlook, grace: Micros) -> Condition<'_> {
         .or_else(failing)
         .or_else(missed)
         .or_else(conflicting)
+        .or(waiting.map(|(waiting, prospect)| Condition::Waiting(waiting, prospect)))
         .unwrap_or(Condition::Ok)
 }
 
@@ -187,7 +202,15 @@ fn failure(record: &Record, grace: Micros, now: Micros) -> Option<&Failure> {
 fn missed(record: &Record, now: Micros) -> Vec<&Stretch> {
     let is_recent = |ticks: &Stretch| {
         let Some(window) = record.policy.backfill else { return false };
-        let missed_at = ticks.last + if ticks.reason == MissReason::TooOld { window } else { 0 };
+        let missed_at = ticks.last
+            + if matches!(
+                ticks.reason,
+                MissReason::TooOld | MissReason::WaitedForJob | MissReason::WaitedForPermit
+            ) {
+                window
+            } else {
+                0
+            };
         now.saturating_sub(missed_at) <= window
     };
     let is_fault = |ticks: &&Stretch| {
@@ -205,8 +228,9 @@ impl Condition<'_> {
         match self {
             Self::Paused(_) => Health::Paused,
             Self::Retired(_) => Health::Retired,
-            Self::Invalid(_) | Self::RestoredPause(_) => Health::Invalid,
-            Self::Late(_) => Health::Late,
+            Self::Waiting(_, Prospect::Fair) => Health::Waiting,
+            Self::Late(_) | Self::Waiting(_, Prospect::Overdue) => Health::Late,
+            Self::Invalid(_) | Self::RestoredPause(_) | Self::Waiting(..) => Health::Invalid,
             Self::Ahead(_) => Health::Ahead,
             Self::Failing(_) => Health::Failing,
             Self::Missed(_) => Health::Missed,
@@ -222,6 +246,7 @@ impl Condition<'_> {
             | Self::Retired(time)
             | Self::Late(time) => Some(*time),
             Self::Failing(failure) => Some(failure.since),
+            Self::Waiting(waiting, _) => Some(waiting.since),
             Self::Missed(stretches) => stretches.first().map(|ticks| ticks.first),
             Self::Invalid(invalid) => Some(invalid.since),
             Self::Conflicting(change) | Self::TwoRunners(change) => change.conflict_since,
@@ -236,7 +261,7 @@ impl Health {
 
     /// Whether someone should look at the job.
     pub fn is_fault(self) -> bool {
-        !matches!(self, Self::Paused | Self::Retired | Self::Ok)
+        !matches!(self, Self::Paused | Self::Retired | Self::Waiting | Self::Ok)
     }
 }
 

@@ -6,6 +6,7 @@ mod health;
 mod json;
 mod nodes;
 mod parts;
+pub(crate) mod waiting;
 
 use std::time::{Duration, SystemTime};
 

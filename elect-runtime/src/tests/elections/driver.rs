@@ -90,6 +90,8 @@ impl Claim {
             own_runs: OwnRuns::default(),
             key: "job",
             may_start: true,
+            looked_up: None,
+            has_permit: false,
             runner: None,
             timer: None,
             trouble_for: 0,

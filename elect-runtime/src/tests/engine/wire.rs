@@ -33,6 +33,8 @@ pub struct State {
     pub behind: u64,
     /// Swaps of the bell fail, and write nothing.
     pub loses_rings: bool,
+    /// So do those of limits.
+    pub loses_permits: bool,
     /// Stands in for the store, which has restarted empty.
     pub restarted: Option<MemoryStore>,
     pub requests: usize,
@@ -101,7 +103,8 @@ impl Store for Wire {
             state.swaps += 1;
             (state.behind, state.loses_rings)
         });
-        if loses_rings && swap.name.ends_with(bell::KEY) {
+        let loses_permits = self.with(|state| state.loses_permits) && swap.name.contains("limit ");
+        if loses_permits || loses_rings && swap.name.ends_with(bell::KEY) {
             return Err(StoreError::new(Cause::Unreachable, "the ring was lost"));
         }
         let expiry = if let Expiry::At(time) = swap.expiry {

@@ -7,6 +7,7 @@ use crate::record::bell::Bell;
 use crate::record::missed::{MissedList, Stretch};
 use crate::record::plan::{Change, Cron, Lull, Pace, Period, Plan, Policy, Schedule, Spread};
 use crate::record::time::{Micros, NEVER, SECOND};
+use crate::record::waiting::{Obstacle, Stake, Waiting};
 use crate::record::win::{Kind, Reason, Win};
 use crate::record::{
     Checkpoint, Failure, Gap, Invalid, Orders, Record, Rerun, Tally, Vote, Writing,
@@ -71,6 +72,19 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
         runner: text(rng),
         runner_change: maybe(rng, change).map(Box::new),
         has_scheduler: rng.bool(),
+        waiting: maybe(rng, |rng| {
+            let obstacles = [Obstacle::Job(text(rng)), Obstacle::Permit(text(rng))];
+            Waiting { since: time(rng), tick: maybe(rng, time), obstacle: pick(rng, &obstacles) }
+                .into()
+        }),
+        awaited_after: maybe(rng, time),
+        stakes: few(rng, |rng| Stake {
+            node: win(rng).node,
+            seat: rng.u64(..),
+            permits: rng.u32(..),
+            wants_since: maybe(rng, time),
+            until: time(rng),
+        }),
         invalid: maybe(rng, |rng| {
             Invalid { reason: text(rng), since: time(rng), is_dismissed: rng.bool() }.into()
         }),
@@ -123,6 +137,7 @@ fn win(rng: &mut Rng) -> Win {
         reason: pick(rng, &[Due, Retry, Handover, Takeover, Trigger]),
         earlier_attempts: rng.u32(..3),
         is_rerun: rng.bool(),
+        is_extra: rng.bool(),
         used_trigger: rng.bool(),
         is_revoked: rng.bool(),
         backoff: maybe(rng, time),

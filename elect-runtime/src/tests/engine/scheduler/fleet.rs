@@ -45,6 +45,8 @@ pub struct Ran {
     pub attempt: u32,
     pub started: Duration,
     pub finished: bool,
+    /// When the body returned or was dropped.
+    pub stopped: Option<Duration>,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,14 @@ pub struct Fleet {
     list: Arc<Mutex<Vec<Tenant>>>,
     options: fn(Job) -> Job,
     runs: Arc<Mutex<Vec<Ran>>>,
+}
+
+struct Working<'a>(&'a Fleet, usize);
+
+impl Drop for Working<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.runs)[self.1].stopped = Some(self.0.now());
+    }
 }
 
 impl Fleet {
@@ -125,7 +135,9 @@ impl Fleet {
                 attempt: run.attempt(),
                 started: self.now(),
                 finished: false,
+                stopped: None,
             });
+            let _working = Working(self, index);
             sleep(work).await;
             lock(&self.runs)[index].finished = true;
         };

@@ -87,3 +87,21 @@ async fn the_bell_is_no_job() {
     let jobs = node.list().await.unwrap();
     assert_eq!(jobs.iter().map(crate::Status::key).collect::<Vec<_>>(), ["sync:0"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_trigger_starts_at_once_on_its_own_node_and_is_waited_for_through_its_attempts() {
+    let (fleet, _log) = Fleet::new(tenants(1), |job| job.attempts(3).timeout(SECOND));
+    fleet.change_list(|list| list[0].work = MINUTE);
+    let nodes = ["a", "b", "c", "d", "e"].map(|name| fleet.start(name).0);
+    for node in nodes {
+        sleep(MINUTE / 2).await;
+        let (ordered, before) = (fleet.now(), fleet.runs().len());
+        let run = node.trigger_and_wait("sync:0").await.unwrap();
+        assert_eq!(
+            (run.attempt(), run.ending(), fleet.runs().len()),
+            (3, Some(crate::Ending::TimedOut), before + 3)
+        );
+        assert!(fleet.runs()[before].started < ordered + SECOND / 10);
+        assert!(node.status("sync:0").await.unwrap().missed().is_empty());
+    }
+}

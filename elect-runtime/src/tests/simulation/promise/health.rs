@@ -20,9 +20,9 @@ pub fn check(model: &Model<'_>) -> Check {
             );
         }
         // Under `backfill` a missed tick is a fault until it is rerun, and a long run can cost the next.
-        let may_be_missed =
-            plan.last_spec().cron().is_some_and(|it| it.backfill.or(it.catch_up).is_some() || plan.longest_run * 2 > it.step)
-                || !plan.has_slot_for(model.key);
+        let may_be_missed = plan.last_spec().cron().is_some_and(|it| {
+            it.backfill.or(it.catch_up).is_some() || plan.longest_run * 2 > it.step
+        }) || !plan.has_slot_for(model.key);
         let last = model.before(now).next().filter(|it| it.win.written > journal.recovered.start);
         // Timers stop after their last tick, and their job then rightly turns late.
         if plan.has_schedule()

@@ -118,9 +118,7 @@ impl<'a> Try<'a> {
         match end {
             End::Succeeded | End::GaveUp => false,
             End::HandedOver(_) => true,
-            End::Failed | End::Interrupted => {
-                self.attempt < self.spec.attempts && !self.must_do(Work::Extra)
-            }
+            End::Failed | End::Interrupted => self.attempt < self.spec.attempts,
         }
     }
 }

@@ -170,7 +170,7 @@ impl<'a> View<'a> {
                 let lowered = if work == Work::Rerun { u32::MAX } else { this.spec.attempts };
                 let attempts = last.spec.attempts.min(lowered);
                 let is_next = this.attempt == last.attempt + 1 && this.attempt <= attempts;
-                let is_owed = is_next && work != Work::Extra && end != End::GaveUp;
+                let is_owed = is_next && end != End::GaveUp;
                 (Reason::Retry, is_owed && has_waited(last.spec.wait_after(last.attempt)))
             }
         };
@@ -208,7 +208,8 @@ impl<'a> View<'a> {
         let is_lost = self.forgets() && journal.losses_between(0, now).count() > 0;
         let is_given_back = |it: &Try<'_>| it.tick == Some(tick) && it.win.undone < now;
         let was_owed = (tick >= era.may_owe || is_lost || model.tries.iter().any(is_given_back))
-            && (this.win.before.fence.max(this.call.knew) > 0 || this.at < tick + micros(this.spec.ttl));
+            && (this.win.before.fence.max(this.call.knew) > 0
+                || this.at < tick + micros(this.spec.ttl));
         let is_passed = |pause: &Range<_>| pause.contains(&tick) && era.began < pause.end;
         let is_in_pause = !model.plan.specs().any(|it| it.backfill().is_some())
             && model.pauses(now).iter().any(is_passed);

@@ -13,8 +13,10 @@ pub fn check(model: &Model<'_>) -> Check {
     let stands =
         |until| journal.orders.iter().all(|it| it.order == Order::Pause || it.began > until);
     // Format 1 does not say when it was written, so a loss from before it cannot show.
-    let is_downgraded = |until| journal.was_in_format_1 && journal.losses_between(0, until).count() > 0;
-    let is_downgraded = plan.upgrade.is_some_and(|tick| is_downgraded(EPOCH + micros(plan.tick(tick))));
+    let is_downgraded =
+        |until| journal.was_in_format_1 && journal.losses_between(0, until).count() > 0;
+    let is_downgraded =
+        plan.upgrade.is_some_and(|tick| is_downgraded(EPOCH + micros(plan.tick(tick))));
     for call in journal.calls.iter().filter(|_| plan.deploys.is_empty() && !is_downgraded) {
         let (Some(Told::Skipped(reason @ (Paused | NotDue))), Some(sight)) =
             (&call.told, call.answers.last())
