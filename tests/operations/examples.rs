@@ -36,6 +36,7 @@ macro_rules! on_both_stores {
 on_both_stores!(the_fleet_outlives_its_winner, "fleet", fleet);
 on_both_stores!(a_failed_night_is_invoiced_at_the_second_attempt, "invoices", invoices);
 on_both_stores!(each_tenant_is_synced_once_for_a_tick, "tenants", tenants);
+on_both_stores!(each_report_follows_its_export, "pipeline", pipeline);
 on_both_stores!(the_relay_moves_to_the_other_node, "relay", relay);
 on_both_stores!(no_node_serves_before_the_migration, "migration", migration);
 on_both_stores!(tokio_cron_scheduler_runs_the_job, "with_tokio_cron", another_scheduler);
@@ -88,6 +89,20 @@ fn tenants(example: &mut Command) -> Output {
     assert!(ticks.values().all(|tenants| tenants.is_sorted_by(|a, b| a < b)), "{output:?}");
     assert!(ticks.values().any(|tenants| *tenants == ["umbrella"]), "{output:?}");
     assert_eq!(output.stderr.matches("Mars/Olympus").count(), 2, "once on each node: {output:?}");
+    output
+}
+
+fn pipeline(example: &mut Command) -> Output {
+    let output = run(example).succeeded();
+    let lines: Vec<_> = output.stdout.lines().collect();
+    let reports = lines
+        .iter()
+        .enumerate()
+        .filter_map(|(place, line)| Some((place, line.strip_prefix("reported ")?)));
+    for (place, night) in reports.clone() {
+        assert!(lines[..place].contains(&&*format!("exported {night}")), "{output:?}");
+    }
+    assert!(reports.count() >= 8, "{output:?}");
     output
 }
 

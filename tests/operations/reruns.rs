@@ -16,6 +16,8 @@ on_every_store!(
     a_tick_is_read_as_people_type_it,
     a_bad_tick_is_refused_and_changes_nothing,
     all_missed_ticks_are_triggered_at_once,
+    a_stretch_of_ticks_is_run_again_in_order,
+    a_trigger_is_waited_for_and_its_ending_is_the_exit_code,
     a_checkpoint_is_shown_as_text,
     forget_takes_jobs_off_the_list_and_spares_running_and_once_jobs,
     forget_repairs_what_a_jump_of_the_clock_left,
@@ -146,4 +148,48 @@ async fn forget_repairs_what_a_jump_of_the_clock_left(url: &str) {
         succeed(&node(url, "a"), job).await;
     }
     elect(url, &["health"]).succeeded();
+}
+
+async fn a_stretch_of_ticks_is_run_again_in_order(url: &str) {
+    let daily = Daily::with_two_days_missing("bill", url).await;
+    let order = |first, last| {
+        elect(
+            url,
+            &[
+                "trigger",
+                "bill",
+                "--tick",
+                &utc(daily.tick(first)),
+                "--until",
+                &utc(daily.tick(last)),
+            ],
+        )
+    };
+    order(2, 4).assert_failed_with("before the first");
+    order(500, 2).assert_failed_with("at most 100");
+    assert!(order(4, 2).succeeded().stdout.starts_with("Triggered 3 ticks of `bill`."));
+    for days in [4, 3, 2] {
+        assert_eq!(call(&node(url, "a"), &daily.job).await, Ok(Some(daily.tick(days))));
+    }
+}
+
+async fn a_trigger_is_waited_for_and_its_ending_is_the_exit_code(url: &str) {
+    let (a, job) = (node(url, "a"), job("sync").once_per(HOUR));
+    succeed(&a, &job).await;
+    for result in [Ok(()), Err("no such ledger")] {
+        let url = url.to_owned();
+        let waiting =
+            tokio::task::spawn_blocking(move || elect(&url, &["trigger", "sync", "--wait"]));
+        crate::support::eventually("it is triggered", async || {
+            a.status("sync").await.unwrap().is_triggered()
+        })
+        .await;
+        assert!(!waiting.is_finished());
+        a.run(&job, async { result }).await.unwrap();
+        let output = waiting.await.unwrap();
+        assert_eq!(
+            (output.code, output.stdout.contains("no such ledger")),
+            (Some(result.is_err().into()), result.is_err())
+        );
+    }
 }

@@ -121,7 +121,7 @@ fn join_queue(
                 shutdown.cancelled().await;
                 lock(&keeper.pool.stock).queue.clear();
                 keeper.pool.changed.notify_one();
-                std::future::pending().await
+                std::future::pending::<()>().await;
             };
             tokio::select! {
                 biased;

@@ -78,6 +78,12 @@ enum Command {
         /// Run every missed tick of a cron job instead, oldest first
         #[arg(long, conflicts_with = "tick")]
         missed: bool,
+        /// With --tick, also each later tick up to this time, both included
+        #[arg(long, value_name = "TIME", requires = "tick")]
+        until: Option<String>,
+        /// End with the run, and exit with 1 if it did not succeed
+        #[arg(long, conflicts_with_all = ["tick", "missed", "prefix"])]
+        wait: bool,
     },
     /// Cancel a stuck run, so that the job can run again
     Release(OrderFlags),
@@ -158,6 +164,10 @@ async fn run(arguments: Arguments, misplaced: Misplaced) -> CliResult {
         Command::Watchdog(flags) => return run::watchdog::main(flags).await,
         Command::Pause(flags) => (Order::Pause, flags),
         Command::Resume(flags) => (Order::Resume, flags),
+        Command::Trigger { flags, tick: Some(first), until: Some(last), .. } => {
+            (Order::TriggerTicks([first, last]), flags)
+        }
+        Command::Trigger { flags, wait: true, .. } => (Order::TriggerAndWait, flags),
         Command::Trigger { flags, tick: Some(tick), .. } => (Order::TriggerTick(tick), flags),
         Command::Trigger { flags, missed: true, .. } => (Order::TriggerMissed, flags),
         Command::Trigger { flags, .. } => (Order::Trigger, flags),
@@ -165,5 +175,5 @@ async fn run(arguments: Arguments, misplaced: Misplaced) -> CliResult {
         Command::Forget(flags) => (Order::Forget, flags),
         Command::Release(flags) => (Order::Release, flags),
     };
-    verbs::give(&elector(builder).await?, order, flags, json).await.map(|()| ExitCode::SUCCESS)
+    verbs::give(&elector(builder).await?, order, flags, json).await
 }

@@ -9,7 +9,7 @@ use clap::builder::NonEmptyStringValueParser;
 use clap::{ArgGroup, Args};
 use futures_util::{StreamExt, stream};
 
-use super::output::{CliResult, Printout};
+use super::output::{CliResult, Printout, fails_if};
 use crate::operator::order::{Order, Receipt};
 use crate::{Cause, Elector, Error};
 
@@ -31,16 +31,13 @@ pub(super) struct OrderFlags {
     force: bool,
 }
 
-pub(super) async fn give(
-    elector: &Elector,
-    order: Order,
-    to: OrderFlags,
-    json: bool,
-) -> CliResult<()> {
+pub(super) async fn give(elector: &Elector, order: Order, to: OrderFlags, json: bool) -> CliResult {
     let OrderFlags { key, prefix, force } = to;
     if let Some(key) = key {
         let receipt = order.give(elector, &elector.status(&key).await?, force).await?;
-        return describe(std::slice::from_ref(&receipt)).print(json, &receipt);
+        return describe(std::slice::from_ref(&receipt))
+            .print(json, &receipt)
+            .map(|()| fails_if(receipt.has_failed()));
     }
     let (prefix, namespace) = (prefix.unwrap_or_default(), elector.namespace());
     let jobs = elector.list_prefix(&prefix).await?;
@@ -70,7 +67,7 @@ pub(super) async fn give(
     elector.0.ring([]).await;
     // Even if some jobs failed, so that nobody triggers the others a second time.
     describe(&receipts).print(json, &receipts)?;
-    let Some((key, error)) = first_failure else { return Ok(()) };
+    let Some((key, error)) = first_failure else { return Ok(fails_if(false)) };
     let (total, failed) = (jobs.len(), jobs.len() - receipts.len() - expired);
     Err(format!("failed for {failed} of {total} jobs, starting with `{key}`: {error}").into())
 }

@@ -1,11 +1,11 @@
 //! An operator's order, and what to say once it is given.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 
 use super::words::{count, local_time, relative, span};
-use crate::record::time::system_time;
+use crate::record::time::{store_time, system_time};
 use crate::{Elector, Ending, Error, Health, JobState, MissReason, RunRecord, Status};
 
 pub(crate) enum Order {
@@ -14,6 +14,9 @@ pub(crate) enum Order {
     Trigger,
     /// With the time as it was typed.
     TriggerTick(String),
+    /// The first and the last, likewise.
+    TriggerTicks([String; 2]),
+    TriggerAndWait,
     TriggerMissed,
     Release,
     Dismiss,
@@ -41,6 +44,7 @@ enum Detail {
     Released(Option<Box<RunRecord>>),
     TickMs(u64),
     Ticks(usize),
+    Run(Box<RunRecord>),
 }
 
 impl Order {
@@ -60,6 +64,13 @@ impl Order {
             Self::Resume => elector.resume(key).await.map(|()| resumed(key, job)),
             Self::Trigger => elector.trigger(key).await.map(|()| triggered(key, job)),
             Self::TriggerTick(time) => trigger_tick(elector, job, time).await,
+            Self::TriggerTicks([first, last]) => {
+                let ticks = time_of(elector, job, first)?..=time_of(elector, job, last)?;
+                let ticks = elector.trigger_ticks(key, ticks).await?;
+                Ok(ticks_wait(job, format!("Triggered {} of `{key}`.", count(ticks, "tick")))
+                    .with(Detail::Ticks(ticks)))
+            }
+            Self::TriggerAndWait => elector.trigger_and_wait(key).await.map(|run| ran(key, run)),
             Self::TriggerMissed => {
                 Ok(missed_triggered(key, job, elector.trigger_missed(key).await?))
             }
@@ -71,6 +82,11 @@ impl Order {
 }
 
 impl Receipt {
+    /// Whether the order has waited for a run that did not succeed.
+    pub fn has_failed(&self) -> bool {
+        matches!(&self.detail, Some(Detail::Run(run)) if run.ending() != Some(Ending::Finished))
+    }
+
     fn new(key: &str, line: String) -> Self {
         Self { key: key.to_owned(), detail: None, lines: vec![line], note: None }
     }
@@ -120,15 +136,29 @@ fn triggered(key: &str, job: &Status) -> Receipt {
     Receipt::new(key, line).noting("The next call runs the job.")
 }
 
-async fn trigger_tick(elector: &Elector, job: &Status, time: &str) -> Result<Receipt, Error> {
+fn ran(key: &str, run: RunRecord) -> Receipt {
+    let (node, ending) = (run.node(), run.ending().unwrap_or(Ending::Abandoned));
+    let error = run.error().map(|error| format!(": {error}")).unwrap_or_default();
+    let line = format!(
+        "`{key}` ran on {node} for {}, and ended as `{ending}`{error}",
+        span(run.duration())
+    );
+    Receipt::new(key, line).with(Detail::Run(run.into()))
+}
+
+/// A time with no offset is in the job's zone.
+fn time_of(elector: &Elector, job: &Status, time: &str) -> Result<SystemTime, Error> {
     let key = job.key();
     let calendar = job.calendar().ok_or_else(|| match job.error() {
         Some(unreadable) => unreadable.clone(),
         None if job.state() == JobState::Unknown => Error::unknown_job(key, elector.namespace()),
         None => Error::refused(key, "only a `cron` job has ticks"),
     })?;
-    let micros = calendar.parse_time(time).map_err(|reason| Error::refused(key, reason))?;
-    let tick = system_time(micros);
+    calendar.parse_time(time).map(system_time).map_err(|reason| Error::refused(key, reason))
+}
+
+async fn trigger_tick(elector: &Elector, job: &Status, time: &str) -> Result<Receipt, Error> {
+    let (key, tick) = (job.key(), time_of(elector, job, time)?);
     elector.trigger_tick(key, tick).await?;
     let shown = local_time(job, tick);
     let line = if job.waiting_ticks().contains(&tick) {
@@ -136,7 +166,7 @@ async fn trigger_tick(elector: &Elector, job: &Status, time: &str) -> Result<Rec
     } else {
         format!("Triggered the tick {shown} of `{key}`.")
     };
-    Ok(ticks_wait(job, line).with(Detail::TickMs(micros / 1000)))
+    Ok(ticks_wait(job, line).with(Detail::TickMs(store_time(tick) / 1000)))
 }
 
 fn missed_triggered(key: &str, job: &Status, ticks: usize) -> Receipt {

@@ -9,6 +9,7 @@ use super::plan::Period;
 use super::time::{Micros, as_date, as_span, is_default};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a stored fact")]
 pub(crate) struct Win {
     #[serde(default, with = "as_date", skip_serializing_if = "is_default")]
     pub tick: Option<Micros>,

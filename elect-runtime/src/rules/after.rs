@@ -4,6 +4,7 @@ use super::next_run::left_undone;
 use crate::format::fields::HISTORY;
 use crate::record::Record;
 use crate::record::time::Micros;
+use crate::record::win::Win;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Standing {
@@ -29,7 +30,7 @@ pub(crate) fn standing(record: &Record, tick: Micros, now: Micros) -> Standing {
     if is_at_work_on(record, own, now) || own >= cron.due {
         return Standing::Pending;
     }
-    if record.tally.last_success == Some(own) || runs.clone().any(|run| run.succeeded()) {
+    if record.tally.last_success == Some(own) || runs.clone().any(Win::succeeded) {
         return Standing::Done;
     }
     // Hourly ticks leave the history within a day. One of those has succeeded, unless it is listed.

@@ -31,7 +31,7 @@ pub(crate) fn ask(record: &mut Record, demand: &Demand, now: Micros) -> Grant {
     let place = record.stakes.iter().position(|stake| stake.seat == seat);
     let own = place.map(|place| record.stakes.remove(place));
     // A node that has just got or given up a permit goes to the back of the line.
-    let waits_since =
+    let in_line_since =
         own.as_ref().filter(|it| it.permits == held).and_then(|it| it.wants_since).unwrap_or(now);
     let waited_by = |time: Micros| {
         let ahead = record
@@ -42,14 +42,14 @@ pub(crate) fn ask(record: &mut Record, demand: &Demand, now: Micros) -> Grant {
     };
     let others = record.stakes.iter().fold(0, |sum: u32, stake| sum.saturating_add(stake.permits));
     let room = limit.saturating_sub(others);
-    let permits = room.saturating_sub(waited_by(waits_since)).min(wanted).max(held);
+    let permits = room.saturating_sub(waited_by(in_line_since)).min(wanted).max(held);
     let to_yield = permits.saturating_sub(room.saturating_sub(waited_by(now)));
     // A permit that has just come is used at least once.
     let to_yield = to_yield.min(held);
 
     if wanted > 0 {
         let wants_since =
-            (wanted > permits).then_some(if permits == held { waits_since } else { now });
+            (wanted > permits).then_some(if permits == held { in_line_since } else { now });
         // Runs renew their own leases up to a third of `ttl` later than this, and must end first.
         let until = now + ttl * 7 / 5;
         // A node with no permit asks often, and writes only to keep its place in the line.

@@ -59,7 +59,8 @@ fn place(health: Health) -> u8 {
         Health::Invalid => 5,
         Health::Unreadable => 6,
         Health::Paused => 7,
-        Health::Ok => 8,
-        Health::Retired => 9,
+        Health::Waiting => 8,
+        Health::Ok => 9,
+        Health::Retired => 10,
     }
 }

@@ -26,6 +26,8 @@ pub struct Journal {
     /// The swaps that the store took, but for renewals and clean-ups that left plan and hold alone.
     pub writes: Vec<WriteEntry>,
     pub losses: Vec<Loss>,
+    /// When the store may have lost the record of the limit.
+    pub limit_lost: Vec<Micros>,
     /// Each `dropped` warning's first tick and count.
     pub dropped: Vec<(Micros, u64)>,
     /// Pairs of runs of which the first was at work after the second had begun.

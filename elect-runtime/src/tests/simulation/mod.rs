@@ -69,7 +69,8 @@ fn try_seed(seed: u64, tally: &Tally) -> Result<(), (String, String)> {
     journals.iter().enumerate().try_for_each(|(key, journal)| {
         let checked = processes
             .map_err(str::to_owned)
-            .and_then(|()| promise::check(&plan, key, journal, tally));
+            .and_then(|()| promise::check(&plan, key, journal, tally))
+            .and_then(|()| promise::waiting::check(&plan, key, &journals, tally));
         checked.map_err(|breach| {
             (format!("`{}`: {breach}", KEYS[key]), format!("{plan:?}\n{journal}"))
         })

@@ -18,7 +18,8 @@ use crate::store::{Page, Snapshot, StoreError, Swap, Swapped};
 use crate::{Cause, Store, lock};
 
 tokio::task_local! {
-    pub static ORIGIN: Origin;
+    /// With the key that the call or the order is about.
+    pub static ORIGIN: (usize, Origin);
 }
 
 #[derive(Debug, Clone)]
@@ -87,7 +88,7 @@ impl Host {
             return Err(StoreError::new(Cause::NoAnswer, "connection reset"));
         };
         let journals = &mut lock(&self.world).journals;
-        match (key_of(name), origin()) {
+        match (key_of(name), origin(name)) {
             (Some(key), Origin::Call(call)) => journals[key].calls[call].answers.push(sight),
             (Some(key), Origin::Order(order)) => journals[key].orders[order].answered = sight.at,
             _ => {}
@@ -114,8 +115,10 @@ async fn round_trip<T>(
     Some((answer, Sight { took: sent.elapsed(), ..sight }))
 }
 
-fn origin() -> Origin {
-    ORIGIN.try_with(|origin| *origin).unwrap_or(Origin::Background)
+/// A call's look at the job that it comes after is none of that job's calls.
+fn origin(name: &str) -> Origin {
+    let own = ORIGIN.try_with(|origin| *origin).ok().filter(|(key, _)| key_of(name) == Some(*key));
+    own.map_or(Origin::Background, |(_, origin)| origin)
 }
 
 fn strikes(world: &mut World, bad: u8) -> bool {
@@ -148,19 +151,20 @@ impl Store for Host {
         {
             let world = &mut *lock(&self.world);
             let lost_rings = world.plan.scheduler.map_or(0, |it| it.lost_rings);
-            if swap.name.contains(' ') && strikes(world, lost_rings) {
+            if swap.name.ends_with("schedulers") && strikes(world, lost_rings) {
                 return Err(StoreError::new(Cause::Unreachable, "the ring is lost"));
             }
-            let decided = match (key_of(swap.name).map(|key| &world.journals[key]), origin()) {
-                (Some(it), Origin::Call(call)) => {
-                    it.calls[call].answers.last().map_or(0, |it| it.at)
-                }
-                (Some(it), Origin::Order(order)) => it.orders[order].answered,
-                _ => world.now(),
-            };
+            let decided =
+                match (key_of(swap.name).map(|key| &world.journals[key]), origin(swap.name)) {
+                    (Some(it), Origin::Call(call)) => {
+                        it.calls[call].answers.last().map_or(0, |it| it.at)
+                    }
+                    (Some(it), Origin::Order(order)) => it.orders[order].answered,
+                    _ => world.now(),
+                };
             let write = Write {
                 name: swap.name.to_owned(),
-                origin: origin(),
+                origin: origin(swap.name),
                 version: swap.version.map(str::to_owned),
                 deadline: swap.deadline,
                 decided,

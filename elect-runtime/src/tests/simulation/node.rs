@@ -45,7 +45,7 @@ impl Node {
             host,
             elector: builder.build().unwrap(),
             spec,
-            jobs: KEYS.iter().map(|key| spec.job(key)).collect(),
+            jobs: (0..KEYS.len()).map(|key| lock(world).plan.job(&spec, key)).collect(),
             runs_schedule,
             known_fences: Arc::default(),
         };
@@ -118,7 +118,7 @@ impl Node {
             orders.push(OrderEntry { order, tick, began, answered: NEVER, told: None });
             (orders.len() - 1, system_time(tick.unwrap_or(began)))
         };
-        host.start(ORIGIN.scope(Origin::Order(index), async move {
+        host.start(ORIGIN.scope((key, Origin::Order(index)), async move {
             let name = KEYS[key];
             let told = match order {
                 Order::Pause => elector.pause(name).await,
@@ -154,7 +154,7 @@ impl Node {
             known_fence.fetch_max(run.fence(), Relaxed);
             body(&self.host, key, call, &run).await.then_some(()).ok_or(None::<Error>)
         });
-        let run = AssertUnwindSafe(ORIGIN.scope(Origin::Call(call), run)).catch_unwind();
+        let run = AssertUnwindSafe(ORIGIN.scope((key, Origin::Call(call)), run)).catch_unwind();
         let dropped = lock(&self.host.calls).clone();
         let told = dropped.run_until_cancelled(run).await.map(|answer| match answer {
             Ok(Ok(Outcome::Ran(()))) => Told::Ran,

@@ -6,7 +6,8 @@ use fastrand::Rng;
 
 use super::chance::{share, up_to};
 use super::mishaps::Mishap;
-use super::spec::{Kind, Spec};
+use super::spec::{Kind, Spec, with};
+use crate::Job;
 use crate::tests::pick;
 
 pub const TICKS: u32 = 10;
@@ -22,6 +23,10 @@ pub struct Plan {
     pub scheduler: Option<Scheduling>,
     /// How many of [`KEYS`] the fleet calls.
     pub keys: usize,
+    /// The most runs at once of all the keys.
+    pub limit: Option<u32>,
+    /// Whether each key comes `after` the one before it.
+    pub is_chain: bool,
     pub hold_missing_records: bool,
     /// Before this tick the fleet stands for an older release, which leaves its records in format 1.
     pub upgrade: Option<u32>,
@@ -83,6 +88,8 @@ impl Plan {
             deploys: Vec::new(),
             scheduler: None,
             keys: 1,
+            limit: None,
+            is_chain: false,
             hold_missing_records: false,
             upgrade: (rng.bool() && !is_unaligned)
                 .then_some([1, 2, 3, 5][usize::try_from(seed % 4).unwrap()]),
@@ -115,6 +122,11 @@ impl Plan {
             });
         }
         plan.add_mishaps(rng);
+        if plan.keys > 1 && plan.deploys.is_empty() && !spec.outlives_lease && rng.bool() {
+            plan.limit = pick(rng, &[None, Some(1), Some(1), Some(2)]);
+            plan.is_chain = is_cron && (plan.limit.is_none() || rng.bool());
+            plan.upgrade = None;
+        }
         plan
     }
 
@@ -145,6 +157,19 @@ impl Plan {
             self.add_roster_faults(rng);
         }
         self.mishaps.sort_by_key(|(at, ..)| *at);
+    }
+
+    pub fn job(&self, spec: &Spec, key: usize) -> Job {
+        let job =
+            with(spec.job(KEYS[key]), self.limit, |job, runs| job.limit(runs).limit_key("all"));
+        with(job, key.checked_sub(1).filter(|_| self.is_chain), |job, before| {
+            job.after(KEYS[before])
+        })
+    }
+
+    /// Whether one key can hold up another, so that none is sure to run on time.
+    pub fn has_waiting(&self) -> bool {
+        self.limit.is_some() || self.is_chain
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &Spec> {

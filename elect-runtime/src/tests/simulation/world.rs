@@ -173,7 +173,13 @@ impl World {
         }
     }
 
+    fn note_loss_of_limit(&mut self) {
+        let now = self.now();
+        self.journals.iter_mut().for_each(|journal| journal.limit_lost.push(now));
+    }
+
     pub fn flush(&mut self) {
+        self.note_loss_of_limit();
         self.cells.clear();
         self.earlier.clear();
         for key in 0..self.journals.len() {
@@ -198,6 +204,7 @@ impl World {
 
     /// Loses the last few writes.
     pub fn roll_back(&mut self, writes: usize) {
+        self.note_loss_of_limit();
         let kept = self.earlier.len().saturating_sub(writes);
         let mut first_lost = BTreeMap::new();
         for (name, cell, written) in self.earlier.drain(kept..).rev() {

@@ -63,7 +63,7 @@ pub(super) fn look_of(health: Health) -> (Tone, Icon) {
         Health::Unreadable | Health::Invalid => (tone, Icon::QUESTION),
         Health::Paused => (tone, Icon::PAUSE),
         Health::Retired => (tone, Icon::DASH),
-        Health::Late => (tone, Icon::CLOCK),
+        Health::Late | Health::Waiting => (tone, Icon::CLOCK),
         Health::Ahead => (tone, Icon::FORWARD),
         Health::Failing => (tone, Icon::CROSS),
         Health::Missed => (tone, Icon::GAP),

@@ -103,10 +103,10 @@ async fn after_an_outage_each_nights_report_follows_that_nights_export() {
     start(&fleet, "b", &report);
     sleep(TICK / 2).await;
     let runs = fleet.runs();
-    let [exports, reports] =
-        ["sync:0", "report"].map(|key| Vec::from_iter(runs.iter().filter(|run| run.key == key)));
+    let [exports, reports] = ["sync:0", "report"]
+        .map(|key| runs.iter().filter(|run| run.key == key).collect::<Vec<_>>());
     assert_eq!(
-        Vec::from_iter(reports.iter().map(|run| run.tick)),
+        reports.iter().map(|run| run.tick).collect::<Vec<_>>(),
         [0, 1, 2].map(|day| Some(TICK + DAY * day))
     );
     assert!(

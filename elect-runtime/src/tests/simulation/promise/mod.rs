@@ -26,6 +26,7 @@ mod tally;
 mod ticks;
 mod timers;
 mod truth;
+pub mod waiting;
 
 use self::model::{Model, Reason, Try};
 pub use self::tally::Tally;
@@ -42,16 +43,18 @@ pub fn check(plan: &Plan, key: usize, journal: &Journal, tally: &Tally) -> Check
     let parts = [
         truth::check,
         exclusion::check,
+        memory::check,
         standbys::check,
         ticks::check,
         missed::check,
-        memory::check,
         orders::check,
         progress::check,
         restarts::check,
         timers::check,
         health::check,
     ];
+    // The first three hold whatever a run waits for.
+    let parts = &parts[..if plan.has_waiting() { 3 } else { parts.len() }];
     let checked =
         reasons::check(&mut model).and_then(|()| parts.iter().try_for_each(|part| part(&model)));
     count(&model);
