@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::metrics;
 use crate::{Health, Status};
 
-const MOST_URGENT_FIRST: [Health; 10] = [
+const MOST_URGENT_FIRST: [Health; 11] = [
     Health::Failing,
     Health::Late,
     Health::Missed,
@@ -17,6 +17,7 @@ const MOST_URGENT_FIRST: [Health; 10] = [
     Health::Invalid,
     Health::Unreadable,
     Health::Paused,
+    Health::Waiting,
     Health::Ok,
     Health::Retired,
 ];

@@ -170,7 +170,7 @@ impl<'a> View<'a> {
                 let lowered = if work == Work::Rerun { u32::MAX } else { this.spec.attempts };
                 let attempts = last.spec.attempts.min(lowered);
                 let is_next = this.attempt == last.attempt + 1 && this.attempt <= attempts;
-                let is_owed = is_next && work != Work::Extra && end != End::GaveUp;
+                let is_owed = is_next && end != End::GaveUp;
                 (Reason::Retry, is_owed && has_waited(last.spec.wait_after(last.attempt)))
             }
         };
