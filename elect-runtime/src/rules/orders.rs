@@ -100,7 +100,7 @@ pub(crate) fn trigger_ticks(
 ) -> Result<usize, String> {
     let calendar = cron(record)?.calendar().ok_or(NO_CALENDAR)?;
     if last < first {
-        return Err(format!("the last tick, {}, is before the first", date(last)));
+        return Err(format!("the last tick, {}, is before the first", calendar.format_time(last)));
     }
     let ticks = std::iter::successors(Some(first), |tick| calendar.next(*tick))
         .take_while(|tick| *tick <= last);
