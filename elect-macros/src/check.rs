@@ -49,6 +49,7 @@ fn settings(options: &Options) -> Result<Settings> {
     let length = |name| read(options, name, value::duration);
     let flag = |name| options.get(name).map_or(Ok(false), value::flag);
     Ok(Settings {
+        is_crontab: false,
         ttl: length(Name::Ttl)?,
         once_per: length(Name::OncePer)?,
         cron: read(options, Name::Cron, value::text)?,

@@ -324,6 +324,19 @@ impl Job {
         self
     }
 
+    /// Like [`cron`](Self::cron), for the time of a crontab's line.
+    #[cfg(all(unix, feature = "cli"))]
+    pub(crate) fn crontab(mut self, time: &str) -> Self {
+        self.settings.is_crontab = true;
+        self.cron(time)
+    }
+
+    /// Makes each call give this reason, which a scheduler shows in the key's record.
+    #[cfg(all(unix, feature = "cli"))]
+    pub(crate) fn invalid(self, reason: String) -> Self {
+        Self { key_check: Err(reason), ..self }
+    }
+
     pub(crate) fn check(&self) -> Result<Options, Error> {
         self.key_check.clone().map_err(Error::invalid_job)?;
         self.settings.check().map_err(|it| Error::invalid_job(it.reason))

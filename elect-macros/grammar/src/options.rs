@@ -150,7 +150,11 @@ impl Settings {
         let zone = self.tz.known().map(String::as_str);
         if let Some(expression) = self.cron.known() {
             return Ok(Due::Cron {
-                calendar: Calendar::parse(expression, zone)?,
+                calendar: if self.is_crontab {
+                    Calendar::from_crontab(expression, zone)?
+                } else {
+                    Calendar::parse(expression, zone)?
+                },
                 catch_up: self.catch_up.known().copied(),
                 backfill: self.backfill.known().copied(),
                 spread: self.spread.known().copied(),

@@ -38,6 +38,8 @@ pub struct Settings {
     pub ttl: Value<Duration>,
     pub once_per: Value<Duration>,
     pub cron: Value<String>,
+    /// Whether `cron` is the time of a crontab's line.
+    pub is_crontab: bool,
     pub tz: Value<String>,
     pub catch_up: Value<Duration>,
     pub backfill: Value<Duration>,

@@ -88,6 +88,9 @@ enum Command {
     /// Run a command on only one of the hosts that call this
     #[cfg(unix)]
     Run(Box<run::RunFlags>),
+    /// Stay up, and run each line of a crontab on only one of the hosts that do this
+    #[cfg(unix)]
+    Crontab(run::crontab::CrontabFlags),
     #[cfg(unix)]
     #[command(name = run::watchdog::NAME, hide = true)]
     Watchdog(run::watchdog::WatchdogFlags),
@@ -105,7 +108,12 @@ pub fn main() -> ExitCode {
         }
         Err(error) => error.exit(),
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let mut runtime = match arguments.command {
+        #[cfg(unix)]
+        Command::Crontab(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime = runtime.enable_all().build();
     let outcome = runtime.map_err(Into::into).and_then(|it| it.block_on(run(arguments, misplaced)));
     outcome.inspect_err(|error| complain(error)).unwrap_or(ExitCode::FAILURE)
 }
@@ -149,6 +157,10 @@ async fn run(arguments: Arguments, misplaced: Misplaced) -> CliResult {
             return Ok(ended
                 .inspect_err(|error| complain(error))
                 .unwrap_or(run::ELECTION_FAILED.into()));
+        }
+        #[cfg(unix)]
+        Command::Crontab(flags) => {
+            return run::crontab::main(flags, builder, &misplaced, json).await;
         }
         #[cfg(unix)]
         Command::Watchdog(flags) => return run::watchdog::main(flags).await,

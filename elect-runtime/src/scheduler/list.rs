@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
 
 use super::queue::Id;
 use crate::call::executor::Task;
@@ -58,6 +59,7 @@ pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, S
     name: &'static str,
     read: impl Fn() -> F,
     function: impl Fn(Arc<T>) -> Function,
+    reread: Arc<Notify>,
     Subscription { group, refresh, tell }: Subscription,
 ) {
     let mut items = Items { group, ids: HashMap::new(), added: 0 };
@@ -84,7 +86,7 @@ pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, S
             pause = refresh;
         }
         tell(changes);
-        sleep(pause.saturating_sub(began.elapsed())).await;
+        _ = timeout(pause.saturating_sub(began.elapsed()), reread.notified()).await;
     }
 }
 

@@ -20,6 +20,8 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tokio::sync::Notify;
+
 use self::driver::Driver;
 use self::list::{Function, List};
 use crate::elector::Elector;
@@ -85,6 +87,7 @@ pub struct Scheduler<S> {
     lists: Vec<List>,
     concurrency: usize,
     refresh: Duration,
+    changed: Arc<Notify>,
     elector: Option<Elector>,
 }
 
@@ -92,7 +95,15 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     /// A scheduler with no jobs. Each call gets a clone of `state`, which may be `()`.
     pub fn new(state: S) -> Self {
         let (concurrency, refresh) = (10, Duration::from_secs(60));
-        Self { state, jobs: Vec::new(), lists: Vec::new(), concurrency, refresh, elector: None }
+        Self {
+            state,
+            jobs: Vec::new(),
+            lists: Vec::new(),
+            concurrency,
+            refresh,
+            changed: Arc::default(),
+            elector: None,
+        }
     }
 
     /// Adds a job: an annotated function that takes the state, or a closure such as `|_| relay()`.
@@ -140,10 +151,13 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
             let shared = shared.clone();
             list::function(move || (shared.1)(shared.0.clone(), T::clone(&item)))
         };
+        let changed = self.changed.clone();
         self.lists.push(List {
             name: type_name::<F>(),
             reader: type_name::<L>(),
-            follow: Box::new(|to| Box::pin(list::follow(type_name::<L>(), read, function, to))),
+            follow: Box::new(|to| {
+                Box::pin(list::follow(type_name::<L>(), read, function, changed, to))
+            }),
         });
         self
     }
@@ -162,6 +176,12 @@ impl<S: Clone + Send + Sync + 'static> Scheduler<S> {
     pub fn refresh(mut self, period: Duration) -> Self {
         self.refresh = period;
         self
+    }
+
+    /// Notifying this has a list read before its next `refresh`. It is for a scheduler with one list.
+    #[cfg(all(unix, feature = "cli"))]
+    pub(crate) fn list_changed(&self) -> Arc<Notify> {
+        self.changed.clone()
     }
 
     /// The node that the jobs run on, in place of the [process-wide one](crate::elector).

@@ -3,6 +3,7 @@
 mod background;
 mod backups;
 mod calls;
+mod crontab;
 mod deploys;
 mod flags;
 mod manual;

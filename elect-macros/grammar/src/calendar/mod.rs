@@ -40,6 +40,14 @@ impl Calendar {
         CACHE.get_or_make(source, || Ticks::parse(expression, zone).map(Self::new))
     }
 
+    /// Like [`parse`](Self::parse), for the time of a crontab's line, which means what it does to cron.
+    ///
+    /// # Errors
+    /// As for [`parse`](Self::parse).
+    pub fn from_crontab(expression: &str, zone: Option<&str>) -> Result<Self, Refusal> {
+        Self::from_stored(&Ticks::text_for_crontab(expression, zone)?)
+    }
+
     /// Reads what [`as_str`](Self::as_str) gave, in this release or an earlier one.
     ///
     /// # Errors

@@ -14,6 +14,10 @@ impl Ticks {
         Err(Refusal::new(Name::Cron, reason))
     }
 
+    pub fn text_for_crontab(expression: &str, zone: Option<&str>) -> Result<String, Refusal> {
+        Self::parse(expression, zone).map(|ticks| ticks.as_str().into())
+    }
+
     pub fn from_stored(text: &str) -> Result<Self, Refusal> {
         Self::parse(text, None)
     }

@@ -3,17 +3,18 @@
 use std::ffi::OsString;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, Command, FromArgMatches};
 use elect_grammar::{Calendar, Name, duration};
 
 use super::channel::Streams;
-use super::task::Task;
+use super::task::{Task, program_name};
+use crate::cli::passwords::hide_in;
 use crate::{Builder, Error, Job};
 
 /// Docker kills a container 10 s after SIGTERM, and the command needs some of that time to stop.
 const DEFAULT_GRACE: Duration = Duration::from_secs(5);
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(after_help = include_str!("help.txt"))]
 #[expect(clippy::struct_excessive_bools, reason = "each is the flag of its name")]
 pub(in crate::cli) struct RunFlags {
@@ -80,12 +81,8 @@ pub(in crate::cli) struct RunFlags {
     /// How long to retry a store that is out of reach [default: 3s, or half of the ttl if less]
     #[arg(long, alias = "retry_for", value_name = "TIME", help_heading = FAILURES)]
     retry_for: Option<String>,
-    /// Count a lease only once this many of the store's replicas have it [default: a win waits for Redis's online replicas]
-    #[arg(long, value_name = "COUNT", help_heading = FAILURES)]
-    replica_acks: Option<usize>,
-    /// Wait one ttl if the job has no record, in case the store has lost a run in progress
-    #[arg(long, help_heading = FAILURES)]
-    hold_missing_records: bool,
+    #[command(flatten)]
+    pub(super) store: StoreFlags,
 
     /// Keep the job on the host that ran it last. Needs --schedule
     #[arg(long, help_heading = HOST)]
@@ -110,20 +107,67 @@ const DUE: &str = "When the job is due [default: at every call, unless it starte
 const FAILURES: &str = "Failures";
 const HOST: &str = "Which host [default: the first to call]";
 
-impl RunFlags {
+/// These hold for all of a process's jobs.
+#[derive(Args, Default, PartialEq)]
+pub(super) struct StoreFlags {
+    /// Count a lease only once this many of the store's replicas have it [default: a win waits for Redis's online replicas]
+    #[arg(long, value_name = "COUNT", help_heading = FAILURES)]
+    replica_acks: Option<usize>,
+    /// Wait one ttl if the job has no record, in case the store has lost a run in progress
+    #[arg(long, help_heading = FAILURES)]
+    hold_missing_records: bool,
+}
+
+impl StoreFlags {
     pub(super) fn configure(&self, builder: Builder) -> Builder {
         let builder = self.replica_acks.into_iter().fold(builder, Builder::replica_acks);
         if self.hold_missing_records { builder.hold_missing_records() } else { builder }
     }
+}
+
+impl RunFlags {
+    /// The flags of a crontab's `# elect:` comment. Its line gives the key and the command.
+    pub(super) fn from_comment(words: &[String]) -> Result<Self, String> {
+        let mut flags = Self::default();
+        if !words.is_empty() {
+            let definition = Command::new("elect").disable_help_flag(true).args_override_self(true);
+            let words = ["elect", "--key=line"].into_iter().chain(words.iter().map(|it| &**it));
+            let matches =
+                Self::augment_args(definition).try_get_matches_from(words.chain(["--", "sh"]));
+            flags = matches.and_then(|it| Self::from_arg_matches(&it)).map_err(|error| {
+                let text = hide_in(error).to_string();
+                let reason = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+                format!("{reason} in the `# elect:` comment: see `elect run --help`")
+            })?;
+        }
+        if flags.cron.is_some() || flags.command.len() > 1 {
+            Err("the line has the time and the command: take them out of `# elect:`".into())
+        } else if flags.store != StoreFlags::default() {
+            Err("`--replica-acks` and `--hold-missing-records` hold for the whole file: \
+                 give them to `elect crontab`"
+                .into())
+        } else {
+            Ok(Self { schedule: true, ..flags })
+        }
+    }
 
     /// The command, with the variables, directory and standard streams of this process.
     pub(super) fn task(&self) -> Result<Task, Error> {
-        let job = self.job().map_err(Error::invalid_job)?;
+        // A literal key, so that its record never expires, as for a key in the attribute.
+        let key: &'static str = self.key.clone().leak();
+        let mut job = Job::new(key);
+        job.runner = Some(program_name(&self.command[0].to_string_lossy()).to_owned().into());
+        self.task_for(job)
+    }
+
+    /// Like [`task`](Self::task), with these flags added to `job`.
+    pub(super) fn task_for(&self, job: Job) -> Result<Task, Error> {
+        let job = self.add_to(job).map_err(Error::invalid_job)?;
         Ok(Task {
             options: job.check()?,
             job,
             command: self.command.clone(),
-            variables: Vec::new(),
+            variables: None,
             directory: None,
             input: None,
             streams: Streams {
@@ -148,12 +192,8 @@ impl RunFlags {
         }
     }
 
-    fn job(&self) -> Result<Job, String> {
+    fn add_to(&self, mut job: Job) -> Result<Job, String> {
         self.refuse_what_does_not_apply()?;
-        // A literal key, so that its record never expires, as for a key in the attribute.
-        let key: &'static str = self.key.clone().leak();
-        let mut job = Job::new(key);
-
         for (name, text, set) in [
             (Name::Ttl, &self.ttl, Job::ttl as fn(Job, Duration) -> Job),
             (Name::Timeout, &self.timeout, Job::timeout),

@@ -8,6 +8,7 @@
 
 mod brood;
 mod channel;
+pub(super) mod crontab;
 mod exit;
 mod family;
 mod flags;
@@ -42,7 +43,7 @@ pub(super) async fn main(
     misplaced: &Misplaced,
     json: bool,
 ) -> CliResult {
-    let elector = flags.configure(builder).build();
+    let elector = flags.store.configure(builder).build();
     misplaced.refuse(elector.as_ref().ok()).await?;
     if json {
         return Err("`elect run` prints only what its command prints: remove `--json`".into());

@@ -53,8 +53,10 @@ impl<'a> Supervised<'a> {
         watchdog.arg0("elect").process_group(0).stdin(other_end);
         watchdog.args([watchdog::NAME, "--"]).args(&task.command);
         task.directory.iter().fold(&mut watchdog, Command::current_dir::<&PathBuf>);
+        if let Some(variables) = &task.variables {
+            watchdog.env_clear().envs(variables.clone());
+        }
         watchdog
-            .envs(task.variables.clone())
             .env("ELECT_KEY", run.key())
             .env("ELECT_FENCE", run.fence().to_string())
             .env("ELECT_ATTEMPT", run.attempt().to_string())

@@ -52,7 +52,12 @@ impl Supervisor {
             run.hand_over();
             return Exit::Signal(signal);
         }
-        let supervise = async { Supervised::start(task, run, &self.orphans)?.wait(arrivals).await };
+        let supervise = async {
+            if task.directory.as_ref().is_some_and(|it| !it.is_dir()) {
+                return Ok((Exit::CannotRun("HOME is not a directory".into()), None));
+            }
+            Supervised::start(task, run, &self.orphans)?.wait(arrivals).await
+        };
         let ended = supervise.await;
         let (exit, last_line) = ended.unwrap_or_else(|it| (Exit::NoWatchdog(it.to_string()), None));
         match exit {

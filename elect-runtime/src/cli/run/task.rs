@@ -12,12 +12,15 @@ use crate::Job;
 use crate::record::time::{micros, system_time};
 use crate::secrets::Secrets;
 
+/// It leaves room in a key for what follows the name.
+const LONGEST_NAME: usize = 100;
+
 pub(super) struct Task {
     pub job: Job,
     pub options: Options,
     pub command: Vec<OsString>,
-    /// Added to the variables of this process.
-    pub variables: Vec<(OsString, OsString)>,
+    /// `None` for the variables of this process.
+    pub variables: Option<Vec<(OsString, OsString)>>,
     /// `None` for the directory of this process.
     pub directory: Option<PathBuf>,
     /// `None` for the standard input of this process.
@@ -33,7 +36,8 @@ impl Task {
     }
 
     pub fn secrets(&self) -> Secrets {
-        Secrets::among(self.command.clone(), env::vars_os().chain(self.variables.clone()))
+        let variables = env::vars_os().chain(self.variables.iter().flatten().cloned());
+        Secrets::among(self.command.clone(), variables)
     }
 
     /// For a run of `tick` that is starting. `now` and `time` are the present on the two clocks.
@@ -51,4 +55,13 @@ impl Task {
         };
         Leftovers::Wait(wait.map(|wait| now + wait))
     }
+}
+
+/// A name that may be stored, such as `backup` for `/usr/bin/backup`. It ends where an argument or a
+/// variable's value might begin, as those may hold passwords.
+pub(super) fn program_name(word: &str) -> &str {
+    let is_in_path = |c: char| c.is_alphanumeric() || "/._-+~${}".contains(c);
+    let path = word.split(|c| !is_in_path(c)).next().unwrap_or_default();
+    let name = path.rsplit(['/', '$', '{', '}']).find(|it| !it.is_empty());
+    name.filter(|name| name.len() <= LONGEST_NAME).unwrap_or("command")
 }

@@ -54,6 +54,12 @@ pub(super) async fn refuse_unless_utc_is_meant(
     .into())
 }
 
+/// One name for all that mean UTC, so that hosts in `UTC` and `Etc/UTC` have the same schedules.
+pub(super) fn of_this_host() -> Option<String> {
+    let zone = TimeZone::system();
+    if offsets(&zone).is_empty() { Some("UTC") } else { zone.iana_name() }.map(str::to_owned)
+}
+
 /// How far from UTC the zone will be in the next year, in microseconds.
 fn offsets(zone: &TimeZone) -> BTreeSet<u64> {
     let weeks = (0..53).map(|week| Timestamp::now() + SignedDuration::from_hours(week * 7 * 24));

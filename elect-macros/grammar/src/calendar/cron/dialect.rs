@@ -72,7 +72,7 @@ fn command(fields: &[&str]) -> Option<String> {
 }
 
 /// Jenkins's `H/15 * * * *`, and OpenBSD's `0~30 * * * *`.
-fn random_time(fields: &[&str]) -> Option<String> {
+pub(super) fn random_time(fields: &[&str]) -> Option<String> {
     let mut items = fields.iter().flat_map(|field| field.split(','));
     let is_random = |item: &str| item.contains('~') || item.split(['/', '(']).next() == Some("H");
     items.any(is_random).then(|| {

@@ -7,7 +7,7 @@ use super::field::{self, FIELDS};
 use crate::name::Name;
 
 pub(super) const MAX_BYTES: usize = 512;
-const NICKNAMES: [&str; 7] =
+pub(super) const NICKNAMES: [&str; 7] =
     ["@hourly", "@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually"];
 
 /// A schedule, and the text that a record holds for it.
@@ -24,8 +24,20 @@ pub(super) fn parse_written(expression: &str) -> Result<Expression, String> {
     })
 }
 
+fn parse(expression: &str) -> Result<Expression, String> {
+    parse_with(expression, |fields| check_days(fields).and_then(|()| check_steps(fields)))
+}
+
+/// Takes two limited day fields and long steps too, as cron does. A record may have those from a crontab.
+pub(super) fn parse_as_cron_does(expression: &str) -> Result<Expression, String> {
+    parse_with(expression, |_| Ok(()))
+}
+
 /// The text is the expression with single spaces.
-pub(super) fn parse(expression: &str) -> Result<Expression, String> {
+fn parse_with(
+    expression: &str,
+    check_meaning: fn(&[&str]) -> Result<(), String>,
+) -> Result<Expression, String> {
     if expression.len() > MAX_BYTES {
         let bytes = expression.len();
         return Err(format!("`cron` is {bytes} bytes long: shorten it to at most {MAX_BYTES}"));
@@ -36,8 +48,13 @@ pub(super) fn parse(expression: &str) -> Result<Expression, String> {
         .year(Year::Disallowed)
         // Allows `0/15`, which Quartz and Spring write for `*/15`.
         .sloppy_ranges(true)
+        // To cron, `0 0 13 * FRI` is either day, but `0 0 */2 * FRI` is both.
+        .dom_and_dow(
+            limited_days(&fields).is_some_and(|it| it.iter().any(|it| it.starts_with('*'))),
+        )
         .build();
     check(&fields)
+        .and_then(|()| check_meaning(&fields))
         .and_then(|()| parser.parse(&text).map_err(explain))
         .map(|cron| Expression { cron, text })
         .map_err(|reason| format!("the schedule {expression:?} is not valid: {reason}"))
@@ -57,10 +74,12 @@ fn check(fields: &[&str]) -> Result<(), String> {
         [first, ..] if first.starts_with('@') => {
             Err(format!("write one of {}, with nothing after it", NICKNAMES.join(", ")))
         }
-        [_, _, day, _, weekday] | [_, _, _, day, _, weekday] => {
-            check_days(day, weekday)?;
-            check_steps(fields)
+        [_, _, day, _, _] | [_, _, _, day, _, _] if day.to_ascii_uppercase().contains("L-") => {
+            Err("days cannot be counted back from `L`; write `L` for the last day of a month, \
+                 or a range such as `26-29` and check the date in the body"
+                .into())
         }
+        [_, _, _, _, _] | [_, _, _, _, _, _] => Ok(()),
         [_, _, _, _, _, _, _] => Err("remove the seventh field, since a year cannot be set".into()),
         _ => Err(format!(
             "write five fields (minute, hour, day, month, weekday), or six with seconds first, \
@@ -70,15 +89,14 @@ fn check(fields: &[&str]) -> Result<(), String> {
     }
 }
 
-fn check_days(day: &str, weekday: &str) -> Result<(), String> {
-    if day.to_ascii_uppercase().contains("L-") {
-        return Err(
-            "days cannot be counted back from `L`; write `L` for the last day of a month, \
-                    or a range such as `26-29` and check the date in the body"
-                .into(),
-        );
-    }
-    if [day, weekday].iter().any(|field| matches!(*field, "*" | "?")) {
+/// The day and the weekday, if neither is left open.
+fn limited_days<'a>(fields: &[&'a str]) -> Option<[&'a str; 2]> {
+    let [.., day, _, weekday] = *fields else { return None };
+    Some([day, weekday]).filter(|days| !days.iter().any(|field| matches!(*field, "*" | "?")))
+}
+
+fn check_days(fields: &[&str]) -> Result<(), String> {
+    if limited_days(fields).is_none() {
         return Ok(());
     }
     Err("it limits both the day and the weekday, and schedulers disagree on what that means; \

@@ -38,7 +38,7 @@ pub(super) fn respell(expression: &str) -> Option<String> {
 }
 
 /// `Tuesday-Thurs` becomes `TUE-THU`.
-fn shorten_names(item: &str) -> String {
+pub(super) fn shorten_names(item: &str) -> String {
     let is_mark = |c: char| !c.is_ascii_alphabetic();
     let shorten = |piece: &str| {
         let (word, mark) = piece.split_at(piece.trim_end_matches(is_mark).len());
@@ -50,6 +50,11 @@ fn shorten_names(item: &str) -> String {
 }
 
 impl Field {
+    /// Such as `0-23` and `JAN-DEC`.
+    pub fn range(&self) -> String {
+        format!("{}-{}", self.spell(0), self.spell(self.count - 1))
+    }
+
     /// The values of `item`, if it is a range that ends before it starts.
     fn list(&self, item: &str) -> Option<String> {
         let (range, step) = item.split_once('/').unwrap_or((item, "1"));

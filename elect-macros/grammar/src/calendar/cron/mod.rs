@@ -1,5 +1,6 @@
 //! Calendars, built on croner and jiff. Times are whole seconds since the Unix epoch.
 
+mod crontab;
 mod dialect;
 mod expression;
 mod field;
@@ -33,6 +34,12 @@ impl Ticks {
         check_that_it_fires(&zoned, &written.text)?;
         let text = format!("{} {}", written.text, zoned.zone_name()).into();
         Ok(Self { text })
+    }
+
+    pub fn text_for_crontab(expression: &str, zone: Option<&str>) -> Result<String, Refusal> {
+        let expression = crontab::read(expression).map_err(bad_expression)?;
+        let zone = zoned::find_zone(zone.unwrap_or("UTC"))?;
+        Ok(format!("{expression} {}", zone.iana_name().unwrap_or_default()))
     }
 
     pub fn from_stored(text: &str) -> Result<Self, Refusal> {
@@ -78,7 +85,7 @@ impl Ticks {
 
 fn read(text: &str) -> Result<Zoned, Refusal> {
     let (expression, zone) = text.rsplit_once(' ').unwrap_or((text, ""));
-    let expression = expression::parse(expression).map_err(bad_expression)?;
+    let expression = expression::parse_as_cron_does(expression).map_err(bad_expression)?;
     Ok(Zoned::new(expression.cron, zoned::find_zone(zone)?))
 }
 

@@ -23,7 +23,8 @@ pub fn check(model: &Model<'_>) -> Check {
         let may_be_missed = plan.last_spec().backfill().is_some() || !plan.has_slot_for(model.key);
         let last = model.before(now).next().filter(|it| it.win.written > journal.recovered.start);
         // Timers stop after their last tick, and their job then rightly turns late.
- if plan.has_schedule() && journal.recovered.contains(&now)
+        if plan.has_schedule()
+            && journal.recovered.contains(&now)
             && last.is_some_and(|it| it.end == End::Succeeded && it.win.released < now)
         {
             let health = status.health(Health::DEFAULT_GRACE);
