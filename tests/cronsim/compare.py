@@ -23,6 +23,16 @@ WEEKDAYS = "sun mon tue wed thu fri sat".split()
 chance = random.Random(1)
 
 
+class MendedCronSim(CronSim):
+    """cronsim starts a day at 00:00 even where the clocks skip that, as Cairo's do, and is then an hour off."""
+
+    def advance_day(self):
+        has_moved = super().advance_day()
+        if self.dt.tzinfo:
+            self.dt = self.dt.astimezone(timezone.utc).astimezone(self.dt.tzinfo)
+        return has_moved
+
+
 def field(low, high, stars, names=()):
     def value(number):
         if number - low < len(names) and chance.random() < 0.3:
@@ -67,7 +77,7 @@ def in_elects_spelling(text):
 def ticks(text, start, zone):
     """In a repeated hour cronsim may give a time that has passed, and after a skipped one the same time twice."""
     last = start.timestamp()
-    for tick in CronSim(text, start.astimezone(zone)):
+    for tick in MendedCronSim(text, start.astimezone(zone)):
         if tick.timestamp() > last:
             last = tick.timestamp()
             yield last
@@ -81,7 +91,7 @@ def expected(text, start, zone):
         hour = next(iter(CronSim(text, NEW_YEAR).hours))
         on_the_hour = islice(ticks(" ".join(["0", str(hour), *text.split()[2:]]), start, zone), 3)
         found += [tick for tick in on_the_hour if datetime.fromtimestamp(tick, zone).hour != hour]
-    return sorted(found)[:3]
+    return sorted(set(found))[:3]
 
 
 def check(texts, start, zone):

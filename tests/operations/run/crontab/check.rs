@@ -96,6 +96,11 @@ fn times_are_in_the_hosts_zone_unless_the_file_or_a_flag_names_one() {
 }
 
 #[test]
+fn a_program_with_a_users_name_is_no_user_column() {
+    check("@daily sync /srv\nPATH=/nowhere\n@daily mail -s report joe").succeeded();
+}
+
+#[test]
 fn the_manuals_crontab_is_valid() {
     let page = include_str!("../../../../docs/commands.md");
     let file = page.split("```").nth(1).unwrap().strip_prefix("text\n").unwrap();

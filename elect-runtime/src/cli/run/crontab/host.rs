@@ -32,8 +32,9 @@ impl Host {
 
 /// Whether the command starts with a system crontab's user column. `mail` is a user and a program.
 pub(super) fn starts_with_a_user(command: &str, path: &str) -> bool {
-    command.trim_end().split_once(char::is_whitespace).is_some_and(|(word, _)| {
+    command.trim_end().split_once(char::is_whitespace).is_some_and(|(word, rest)| {
         !word.contains('/')
+            && !rest.trim_start().starts_with(['-', '<', '>', '|', '&'])
             && !env::split_paths(path).any(|directory| directory.join(word).is_file())
             && User::from_name(word).is_ok_and(|user| user.is_some())
     })
