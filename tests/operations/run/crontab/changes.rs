@@ -2,11 +2,15 @@
 
 use std::fs;
 use std::os::unix::fs::symlink;
+use std::thread::sleep;
+use std::time::Duration;
 
 use elect_harness::wait_until;
 
 use super::{Site, stop};
 use crate::clock::time;
+use crate::programs::{elect, elect_json};
+use crate::support::column;
 
 #[test]
 fn each_kind_of_change_is_followed_and_disturbs_no_other_line() {
@@ -18,7 +22,7 @@ fn each_kind_of_change_is_followed_and_disturbs_no_other_line() {
     site.write("crontab", kept);
     let hosts = [(); 2].map(|()| site.host("crontab"));
     site.wait_for_jobs(2);
-    crate::programs::elect(&site.server.url(), &["trigger", "long"]).succeeded();
+    elect(&site.server.url(), &["trigger", "long"]).succeeded();
     site.folder.wait_for_line("started");
     let tick = |minute| {
         site.clock.set(time(1, minute));
@@ -87,5 +91,37 @@ fn a_new_time_that_reaches_the_hosts_one_by_one_keeps_the_key_and_runs_once() {
     wait_until("the next night's tick", || site.folder.read("ticks").contains("01-02T"));
     stop(hosts);
     assert_eq!(site.folder.read("ticks"), "2026-01-01T01:00:00Z\n2026-01-02T01:00:00Z\n");
-    assert_eq!(site.wait_for("echo-", "/runs/1/ending", "finished")["key"], key);
+    let job = elect_json(&site.server.url(), &["show", key.as_str().unwrap()]);
+    assert_eq!(column(&job["runs"], "/ending"), ["finished"; 2], "{job}");
+}
+
+#[test]
+fn an_edited_command_starts_when_no_host_has_the_old_one() {
+    let site = Site::new();
+    let write =
+        |file, word| site.write(file, &format!("* * * * * echo {word} $ELECT_TICK >>ticks"));
+    let hosts = ["a", "b"].map(|file| {
+        write(file, "old");
+        site.host(file)
+    });
+    wait_until("the roster has both with the same jobs", || {
+        let nodes = elect_json(&site.server.url(), &["nodes"]);
+        nodes[0]["entries"] == 2
+            && nodes[0]["digest"] != "00000000"
+            && nodes[0]["digest"] == nodes[1]["digest"]
+    });
+    write("a", "new");
+    wait_until("the host has the edit", || hosts[0].stderr().contains("1 new line will start"));
+    sleep(Duration::from_secs(2));
+    // A job with no record owes nothing.
+    assert_eq!(site.jobs().len(), 1);
+    site.wait_for("echo-", "/retired", false);
+
+    write("b", "new");
+    site.wait_for("echo-", "/retired", true);
+    site.wait_for_jobs(2);
+    site.clock.set(time(1, 30));
+    wait_until("the edit runs", || site.folder.read("ticks").contains("new 2026-01-01T01:30"));
+    stop(hosts);
+    assert_eq!(site.folder.read("ticks").matches("01:30:00").count(), 1);
 }

@@ -4,6 +4,7 @@ mod check;
 mod file;
 mod host;
 mod line;
+mod rollout;
 mod syntax;
 mod table;
 
@@ -17,6 +18,7 @@ use clap::Args;
 use futures_util::future::join_all;
 
 use self::line::Line;
+use self::rollout::Rollout;
 use self::table::Table;
 use super::flags::StoreFlags;
 use super::supervisor::Supervisor;
@@ -45,6 +47,7 @@ struct Crontab {
     supervisor: Supervisor,
     /// The file's latest version, or why that cannot be read.
     table: Arc<Mutex<Result<Table, String>>>,
+    rollout: Arc<Rollout>,
 }
 
 pub(in crate::cli) async fn main(
@@ -70,8 +73,12 @@ pub(in crate::cli) async fn main(
     let at_start = join_all(at_start.map(|line| run_at_start(&supervisor, &alone, line)));
 
     let table = Arc::new(Mutex::new(Ok(first)));
-    let crontab =
-        Crontab { elector: elector.clone(), supervisor: supervisor.clone(), table: table.clone() };
+    let crontab = Crontab {
+        elector: elector.clone(),
+        supervisor: supervisor.clone(),
+        table: table.clone(),
+        rollout: Arc::default(),
+    };
     let scheduler = Scheduler::new(crontab).elector(elector.clone()).concurrency(usize::MAX);
     let scheduler = scheduler.refresh(REFRESH).each(lines, call);
     let changed = scheduler.list_changed();
@@ -96,15 +103,18 @@ fn runs_at_start(line: &Line) -> bool {
     line.is_for_reboot() && line.fault.is_none()
 }
 
-async fn lines(crontab: Crontab) -> Result<Vec<Arc<Line>>, String> {
-    let table = lock(&crontab.table);
-    let lines = table.as_ref()?.lines.iter().map(|(_, line)| line.clone());
-    Ok(lines.filter(|line| !runs_at_start(line)).collect())
+async fn lines(Crontab { elector, table, rollout, .. }: Crontab) -> Result<Vec<Arc<Line>>, String> {
+    let mut lines: Vec<_> =
+        lock(&table).as_ref()?.lines.iter().map(|(_, line)| line.clone()).collect();
+    lines.retain(|line| !runs_at_start(line));
+    rollout.begin(&elector, lines.iter().map(|line| line.key.clone()).collect()).await;
+    Ok(lines)
 }
 
-/// The library logs each error and each failed run.
-async fn call(Crontab { elector, supervisor, .. }: Crontab, line: Arc<Line>) {
+/// The library logs each error and each failed run. A line that calls no job is called again in 10 s.
+async fn call(Crontab { elector, supervisor, rollout, .. }: Crontab, line: Arc<Line>) {
     match line.task() {
+        Ok(_) if rollout.holds_back(&elector, &line.key).await => {}
         Ok(task) => _ = supervisor.call(&elector, &task).await,
         Err(fault) => _ = elector.run(&Job::new(line.key.clone()).invalid(fault), async {}).await,
     }
