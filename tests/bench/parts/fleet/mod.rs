@@ -26,7 +26,7 @@ pub fn beside_bullmq() -> Vec<Figure> {
             &|| field(&server.info("stats"), "total_commands_processed:");
         Trial::run(
             program,
-            workers,
+            [workers, 0],
             &server.url(),
             TENANTS,
             SET_UP,
@@ -47,7 +47,7 @@ pub fn beside_pg_boss() -> Vec<Figure> {
         let transactions: &dyn Fn() -> u32 = &|| server.sql(query).parse().unwrap();
         Trial::run(
             program,
-            workers,
+            [workers, 0],
             &server.url(),
             TENANTS,
             SET_UP,
@@ -108,7 +108,7 @@ fn compare(
 pub fn tenfold() -> Vec<Figure> {
     let trial = |count: u32| {
         let (server, set_up) = (Server::start(), Duration::from_micros(300) * count + SET_UP / 10);
-        Trial::run(&Program::Elect, 3, &server.url(), count, set_up, None)
+        Trial::run(&Program::Elect, [3, 0], &server.url(), count, set_up, None)
     };
     let (small, large): (Vec<_>, Vec<_>) =
         (0..ROUNDS).map(|_| (trial(TENANTS), trial(10 * TENANTS))).unzip();
@@ -127,4 +127,19 @@ pub fn tenfold() -> Vec<Figure> {
     let bytes = large.iter().map(|trial| trial.bytes_for_a_tenant).fold(0.0, f64::max);
     figures.push(Figure::new("Bytes of a node's memory for an idle tenant", bytes).at_most(2048.0));
     figures
+}
+
+/// 2,000 jobs of 10 ms on three processes, five at a time, beside BullMQ's global concurrency.
+pub fn under_a_limit() -> Vec<Figure> {
+    let programs = [Program::Elect, peer("bullmq.js")];
+    let trial = |program: &Program| {
+        let server = Server::start();
+        Trial::run(program, [3, 5], &server.url(), 2000, Duration::from_secs(5), None).until_all_ran
+    };
+    let (ours, theirs): (Vec<_>, Vec<_>) =
+        (0..ROUNDS).map(|_| programs.each_ref().map(trial).into()).unzip();
+    vec![
+        Figure::new("Seconds until all ran", median(&ours).as_secs_f64()).at_most(5.0),
+        Figure::new("Time, against BullMQ", ratio_of_medians(&ours, &theirs)).at_most(1.0),
+    ]
 }

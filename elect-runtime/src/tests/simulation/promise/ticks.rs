@@ -36,6 +36,13 @@ fn last_try<'a>(model: &'a Model<'_>, tick: Micros) -> Option<&'a Try<'a>> {
 /// Whether the tick has had all the runs that the job's options ask for, or may yet get them.
 fn is_done(model: &Model<'_>, tick: Micros) -> bool {
     let Some(last) = last_try(model, tick) else { return false };
+    if model.lasting().any(|it| {
+        it.tick == Some(tick)
+            && it.end == End::Succeeded
+            && model.journal.forgot(it.win.written, last.win.written)
+    }) {
+        return true;
+    }
     let next = model.lasting().find(|it| it.win.written > last.win.written);
     let is_forgotten = |next: &Try<'_>| model.forgotten_at(next.win.written) > last.win.written;
     let has_ended = last.win.released != NEVER
