@@ -50,7 +50,41 @@ struct Stock {
     /// The permits that calls have, by number, each with its run once that has begun.
     in_use: HashMap<u64, Option<Run>>,
     given_out: u64,
-    queue: VecDeque<oneshot::Sender<Result<Leased, StoreError>>>,
+    queue: Lines,
+}
+
+type Applicant = oneshot::Sender<Result<Leased, StoreError>>;
+
+/// A line of calls for each key's template. The lines take turns, so that one job's backlog of 1,000
+/// tenants does not starve another job with its `limit_key`.
+#[derive(Default)]
+struct Lines(VecDeque<(&'static str, VecDeque<Applicant>)>);
+
+impl Lines {
+    fn push(&mut self, label: &'static str, call: Applicant) {
+        match self.0.iter_mut().find(|(known, _)| *known == label) {
+            Some((_, line)) => line.push_back(call),
+            None => self.0.push_back((label, [call].into())),
+        }
+    }
+
+    fn pop(&mut self) -> Option<Applicant> {
+        let (label, mut line) = self.0.pop_front()?;
+        let call = line.pop_front();
+        self.0.extend((!line.is_empty()).then_some((label, line)));
+        call
+    }
+
+    fn len(&self) -> usize {
+        self.0.iter().map(|(_, line)| line.len()).sum()
+    }
+
+    fn forget_dropped_calls(&mut self) {
+        self.0.retain_mut(|(_, line)| {
+            line.retain(|call| !call.is_closed());
+            !line.is_empty()
+        });
+    }
 }
 
 /// The right to one run. Dropping it passes it on.
@@ -119,7 +153,7 @@ fn join_queue(
         engine.executor.spawn(Box::pin(async move {
             let at_shutdown = async {
                 shutdown.cancelled().await;
-                lock(&keeper.pool.stock).queue.clear();
+                lock(&keeper.pool.stock).queue.0.clear();
                 keeper.pool.changed.notify_one();
                 std::future::pending::<()>().await;
             };
@@ -132,7 +166,7 @@ fn join_queue(
         pool
     });
     let mut stock = lock(&pool.stock);
-    stock.queue.push_back(sender);
+    stock.queue.push(call.label, sender);
     // With others waiting, the keeper is asking already.
     if stock.queue.len() == 1 {
         pool.changed.notify_one();
@@ -166,7 +200,7 @@ impl Drop for Leased {
         stock.in_use.remove(&self.number);
         let yields = stock.to_yield.min(stock.granted).min(1);
         (stock.granted, stock.to_yield) = (stock.granted - yields, stock.to_yield - yields);
-        if yields > 0 || stock.queue.is_empty() {
+        if yields > 0 || stock.queue.0.is_empty() {
             self.pool.changed.notify_one();
         }
         drop(stock);
@@ -181,7 +215,7 @@ impl Pool {
             let mut stock = lock(&self.stock);
             stock.check_lease();
             let is_free = stock.in_use.len() < stock.granted as usize;
-            let mut waiters = std::iter::from_fn(|| is_free.then(|| stock.queue.pop_front())?);
+            let mut waiters = std::iter::from_fn(|| is_free.then(|| stock.queue.pop())?);
             let Some(waiter) = waiters.find(|waiter| !waiter.is_closed()) else { return };
             stock.given_out += 1;
             let leased =
@@ -210,13 +244,14 @@ impl Stock {
 
     fn fail(&mut self, error: &StoreError) {
         self.lease.iter_mut().for_each(|lease| lease.renewal_failed(Instant::now()));
-        self.queue.drain(..).for_each(|waiter| _ = waiter.send(Err(error.clone())));
+        std::iter::from_fn(|| self.queue.pop())
+            .for_each(|waiter| _ = waiter.send(Err(error.clone())));
     }
 
     /// How many permits the node holds and wants, once it has dropped those that it has no work for.
     fn demand(&mut self) -> (u32, u32) {
         self.check_lease();
-        self.queue.retain(|waiter| !waiter.is_closed());
+        self.queue.forget_dropped_calls();
         let wanted = u32::try_from(self.in_use.len() + self.queue.len()).unwrap_or(u32::MAX);
         self.granted = self.granted.min(wanted);
         (self.granted, wanted)
@@ -263,7 +298,9 @@ impl PoolKeeper {
             pools.remove(&(self.limit.clone(), self.ttl));
             return None;
         }
-        let ask_again = Instant::now() + ttl::between_asks(self.ttl, last_gain.elapsed());
+        // Nodes that began to wait at one tick must not all ask at the same moments.
+        let pause = ttl::between_asks(self.ttl, last_gain.elapsed()).mul_f32(0.5 + fastrand::f32());
+        let ask_again = Instant::now() + pause;
         Some(match stock.lease.as_ref().map(Lease::next_step) {
             Some(renewal) if wanted == stock.granted as usize => renewal,
             renewal => renewal.map_or(ask_again, |renewal| renewal.min(ask_again)),
