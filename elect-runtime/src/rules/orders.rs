@@ -234,7 +234,11 @@ pub(crate) fn forget(record: &mut Record, force: bool, now: Micros) -> Result<()
     *record = Record {
         fence: (record.fence + 1).max(now),
         hold,
-        orders: Orders { is_forgotten: true, ..Orders::default() },
+        orders: Orders {
+            is_forgotten: true,
+            resumed: record.orders.paused.map(|_| now).or(record.orders.resumed),
+            ..Orders::default()
+        },
         tally: Tally { last_tick: Some(now), ..Tally::default() },
         ..Record::default()
     };

@@ -20,6 +20,7 @@ pub(crate) struct Seen {
     pub fence: u64,
     pub written: Micros,
     pub at: Micros,
+    pub paused: Option<Micros>,
     /// As JSON, which takes half the room. With no schedule and no pause, the fence is all that matters.
     pub head: Option<Arc<str>>,
 }
@@ -45,6 +46,7 @@ impl Seen {
             self.head = head.map(Arc::from);
         }
         (self.fence, self.written, self.at) = (record.fence, record.written, now);
+        self.paused = record.orders.paused;
     }
 
     /// Whether the node has seen a write that the record lacks.
@@ -53,6 +55,8 @@ impl Seen {
         self.fence > record.fence
             || self.written > record.written
             || record.gap.is_some_and(is_in_gap)
+            // Only `resume` and `forget` end a pause, whatever has been written since.
+            || record.orders.paused.is_none() && self.paused > record.orders.resumed
     }
 }
 

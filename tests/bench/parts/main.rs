@@ -23,7 +23,7 @@ use crate::figure::Figure;
 
 type Part = fn() -> BoxFuture<'static, Vec<Figure>>;
 
-const PARTS: [(&str, Part); 22] = [
+const PARTS: [(&str, Part); 23] = [
     ("calls", || Box::pin(calls::compare())),
     ("burst", || Box::pin(scale::burst())),
     ("keys", || Box::pin(scale::distinct_keys())),
@@ -37,6 +37,7 @@ const PARTS: [(&str, Part); 22] = [
     ("idle", || Box::pin(schedule::idle_job())),
     ("sweep", || Box::pin(schedule::sweep())),
     ("bullmq", || Box::pin(async { fleet::beside_bullmq() })),
+    ("limit", || Box::pin(async { fleet::under_a_limit() })),
     ("pg-boss", || Box::pin(async { fleet::beside_pg_boss() })),
     ("tenants", || Box::pin(async { fleet::tenfold() })),
     ("backlog", || Box::pin(backlog::compare())),

@@ -1,6 +1,7 @@
+import { setTimeout } from "node:timers/promises";
 import { Queue, Worker } from "bullmq";
 import { Redis } from "ioredis";
-import { SLOTS, cron, ran, ready, register, url } from "./worker.js";
+import { SLOTS, cron, limit, ran, ready, register, url } from "./worker.js";
 
 const connection = new Redis(url, { maxRetriesPerRequest: null });
 const queue = new Queue("sync", { connection });
@@ -8,6 +9,11 @@ const queue = new Queue("sync", { connection });
 const opts = { removeOnComplete: true };
 await register((id) => queue.upsertJobScheduler(`tenant-${id}`, { pattern: cron, tz: "UTC" }, { data: { id }, opts }));
 
-const worker = new Worker("sync", async (job) => ran(job.data.id), { connection, concurrency: SLOTS });
+if (limit > 0) await queue.setGlobalConcurrency(limit);
+const work = async (job) => {
+  if (limit > 0) await setTimeout(10);
+  ran(job.data.id);
+};
+const worker = new Worker("sync", work, { connection, concurrency: SLOTS });
 await worker.waitUntilReady();
 ready();

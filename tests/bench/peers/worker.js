@@ -1,7 +1,8 @@
 // What each peer's worker shares with elect's, in ../parts/fleet/worker.rs.
 
-const [url, count, cron, index] = process.argv.slice(2);
+const [url, count, cron, limitText, index] = process.argv.slice(2);
 export { url, cron };
+export const limit = Number(limitText);
 export const SLOTS = 10;
 
 let [runs, sum, last, reported] = [0, 0, 0, 0];

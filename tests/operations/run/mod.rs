@@ -3,8 +3,10 @@
 mod background;
 mod backups;
 mod calls;
+mod crontab;
 mod deploys;
 mod flags;
+mod limit;
 mod manual;
 mod output;
 mod secrets;

@@ -281,7 +281,9 @@ fn note_recovery(journal: &mut Journal, before: Stored, after: Stored, by: Origi
     if after.hold == before.hold && after.fence == before.fence {
         return;
     }
-    let remembered = matches!(by, Origin::Call(call) if journal.calls[call].knew > before.fence);
+    // What a node knew before an earlier loss shows only that one.
+    let is_fresh = |knew| journal.losses_between(knew, now).all(|it| it.met == NEVER);
+    let remembered = matches!(by, Origin::Call(call) if journal.calls[call].knew > before.fence && is_fresh(journal.calls[call].knew));
     for loss in journal.losses.iter_mut().filter(|loss| loss.met == NEVER) {
         (loss.met, loss.noticed, loss.remembered) = (now, after.hold > before.hold, remembered);
     }

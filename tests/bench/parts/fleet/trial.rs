@@ -33,10 +33,10 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// `requests` gives how many the store has had so far.
+    /// With a `limit` above 0, each run takes 10 ms. `requests` gives how many the store has had so far.
     pub fn run(
         program: &Program,
-        count: usize,
+        [count, limit]: [usize; 2],
         url: &str,
         tenants: u32,
         set_up: Duration,
@@ -48,7 +48,8 @@ impl Trial {
         let tick = Duration::from_secs(second + u64::from(second.is_multiple_of(60)));
         let cron = Ticks::daily_at(UNIX_EPOCH + tick).expression();
         let began = Instant::now();
-        let workers = Workers::start(program, count, &[url, &tenants.to_string(), &cron]);
+        let workers =
+            Workers::start(program, count, &[url, &tenants.to_string(), &cron, &limit.to_string()]);
         let bytes = (0..count).map(|_| workers.next::<1>("ready").1[0]).max().unwrap();
         let start_up = began.elapsed();
         assert!(start_up < set_up, "the workers took {start_up:?} to start");

@@ -122,7 +122,8 @@ fn first_tick(
     let taken = kept.filter_map(|it| it.tick).max().max(forgotten);
     // A win that was undone, or one with no tick, may also count for a tick.
     let earlier = model.tries.iter().filter(|it| it.win.written < write.at);
-    let claimed = earlier.map(|it| it.tick.unwrap_or(it.at + micros(ttl))).max().max(forgotten);
+    let reach = micros(ttl + old.map_or(std::time::Duration::ZERO, |(old, _)| old.step));
+    let claimed = earlier.map(|it| it.tick.unwrap_or(it.at + reach)).max().max(forgotten);
     let after = |time: Option<Micros>| time.map_or(0, |time| cron.next(time));
     (may.max(after(taken)), must.max(after(claimed)))
 }

@@ -61,10 +61,12 @@ fn has_latest_checkpoint(model: &Model<'_>, this: &Try<'_>, run: &RunEntry) -> b
     let goes_on = is_one_piece_of_work(this) || this.reasons.iter().all(|(it, _)| continues(*it));
     let has_other_kinds =
         model.plan.specs().any(|it| discriminant(&it.kind) != discriminant(&this.spec.kind));
-    // A deploy can lengthen a period after an undone win has begun the next one.
+    // A deploy can lengthen a period after an undone win has begun the next one. With only `key`, any
+    // win begins new work.
     let is_undone_between = |it: &Try<'_>| (last.fence + 1..this.fence).contains(&it.fence);
-    let is_lengthened = model.plan.specs().any(|it| it.kind != this.spec.kind)
-        && model.tries.iter().any(is_undone_between);
+    let is_lengthened =
+        model.plan.specs().any(|it| it.kind != this.spec.kind || it.kind == Kind::EveryCall)
+            && model.tries.iter().any(is_undone_between);
     let was_renewed = last.win.released == NEVER
         && last.win.stored.lease > earlier.began + micros(last.spec.ttl) * 11 / 10;
     if !goes_on || has_other_kinds || is_lengthened {

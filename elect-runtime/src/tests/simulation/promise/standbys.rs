@@ -47,16 +47,21 @@ fn stayed(model: &Model<'_>, call: &CallEntry, sight: &Sight, watched: &Try<'_>)
         // A scheduler's call does not wait for its turn. It comes back.
         Some(Told::Skipped(SkipReason::NotDue))
             if model.plan.scheduler.is_some()
-                && (!was_running || journal.calls.iter().any(follows)) =>
+                && (!was_running
+                    || !model.plan.has_slot_for(model.key)
+                    || journal.calls.iter().any(follows)) =>
         {
             return true;
         }
         Some(Told::Skipped(_)) => true,
         // An answer that waited through a freeze is too old to go by, and the call asks again.
         Some(Told::Error(Error::Store { .. })) if micros(sight.took) > patience => return true,
-        // It stays through outages too. A call may first have to write its schedule, or to sleep.
+        // It stays through outages too. A call may first have to write its schedule, mend a loss, or sleep.
         Some(Told::Error(Error::Store { .. }))
-            if was_running && call.spec.cron().is_none() && model.plan.deploys.is_empty() =>
+            if was_running
+                && call.spec.cron().is_none()
+                && model.plan.deploys.is_empty()
+                && journal.losses_between(0, sight.at).count() == 0 =>
         {
             false
         }
@@ -71,7 +76,8 @@ fn stayed(model: &Model<'_>, call: &CallEntry, sight: &Sight, watched: &Try<'_>)
     let next_tick = next_ticks.min().unwrap_or(NEVER);
     // So is a period, and `resume` passes those that began in the pause.
     let is_resumed = journal.written_orders().any(|(it, write)| {
-        it.order == Order::Resume && (win.written..call.ended).contains(&write.at)
+        matches!(it.order, Order::Pause | Order::Resume)
+            && (win.written..call.ended).contains(&write.at)
     });
     // A node has one standby for a run, and none for its own.
     let is_beside = |other: &&CallEntry| {
