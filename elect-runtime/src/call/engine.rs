@@ -14,7 +14,7 @@ use super::cleanup::Cleanups;
 use super::course::error_line;
 use super::executor::Executor;
 use super::memory::NodeMemory;
-use super::permits::Pools;
+use super::permits::pool::Pools;
 use super::rig::{Force, Rig};
 use super::run::Shutdown;
 use super::slots::Slot;

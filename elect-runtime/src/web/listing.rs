@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::metrics;
-use crate::{Health, Status};
+use crate::{Health, NodeStatus, Status};
 
 const MOST_URGENT_FIRST: [Health; 11] = [
     Health::Failing,
@@ -30,6 +30,7 @@ pub(crate) struct Listing {
     /// How many jobs have each health, in the order of `jobs`.
     pub counts: [(Health, usize); MOST_URGENT_FIRST.len()],
     pub metrics: String,
+    pub nodes: Vec<NodeStatus>,
     /// When the store was read.
     pub read: Range<Instant>,
 }
@@ -43,7 +44,7 @@ impl Listing {
             .map(|health| (health, index.iter().filter(|it| it.0 == health).count()));
         let metrics = metrics::of(judged.iter().map(|(it, job)| (job, *it)), &counts, grace);
         let jobs = judged.into_iter().map(|(_, job)| job).collect();
-        Self { jobs, index, counts, metrics, read }
+        Self { jobs, index, counts, metrics, nodes: Vec::new(), read }
     }
 
     pub fn judged(&self) -> impl Iterator<Item = (&Status, Health)> {

@@ -158,7 +158,11 @@ impl Reads {
                 let (jobs, read) = (reads.elector.list().await?, began..Instant::now());
                 // Off the runtime, which the application's jobs share.
                 let listing = spawn_blocking(move || Listing::new(jobs, grace, read)).await;
-                Ok(Arc::new(listing.expect("sorting the jobs does not panic")))
+                let mut listing = listing.expect("sorting the jobs does not panic");
+                if listing.jobs.iter().any(|job| job.outlook.record.has_scheduler) {
+                    listing.nodes = reads.elector.nodes().await.unwrap_or_default();
+                }
+                Ok(Arc::new(listing))
             };
             let list = reads.read(sorted).await;
             // Freeing a long list takes time, so the old one is dropped after both locks.

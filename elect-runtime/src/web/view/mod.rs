@@ -4,6 +4,7 @@
 
 mod icons;
 pub(super) mod job;
+mod nodes;
 mod orders;
 pub(super) mod overview;
 pub(super) mod question;

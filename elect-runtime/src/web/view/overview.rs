@@ -48,6 +48,7 @@ pub(in crate::web) fn page(settings: &PageSettings, list: &Listing) -> View {
         } @else {
             div.controls { (counts(list, &matching, selection)) (filter(selection)) }
             section #jobs data-live aria-label="Jobs" { (jobs(settings, &matching)) }
+            (super::nodes::table(&list.nodes))
         }
     };
     View::new(title, tone, body).refreshed_from(settings.link(Address::Overview))
