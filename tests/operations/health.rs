@@ -96,13 +96,17 @@ async fn a_fleet_at_work_with_a_paused_job_and_a_retired_tenant_is_well(url: &st
 /// Has a scheduler run the job as the only item of a list, and then find the list empty.
 async fn retire(node: &Elector, job: Job) {
     let (key, has_run) = (job.key().to_owned(), Arc::new(AtomicBool::new(false)));
-    let list = async |has_run: Arc<AtomicBool>| {
-        Ok::<_, Infallible>((!has_run.load(Ordering::SeqCst)).then_some("tenant"))
-    };
+    let list =
+        async |has_run: Arc<AtomicBool>| Ok::<_, Infallible>([!has_run.load(Ordering::SeqCst)]);
     let caller = node.clone();
-    let call = move |has_run: Arc<AtomicBool>, _| {
+    let call = move |has_run: Arc<AtomicBool>, is_tenant: bool| {
         let (node, job) = (caller.clone(), job.clone());
-        async move { node.run(&job, async { has_run.store(true, Ordering::SeqCst) }).await }
+        // An item with no job takes the tenant's place, as an empty list would retire nothing.
+        async move {
+            if is_tenant {
+                node.run(&job, async { has_run.store(true, Ordering::SeqCst) }).await.unwrap();
+            }
+        }
     };
     let scheduler = Scheduler::new(has_run).elector(node.clone()).refresh(Duration::from_secs(1));
     tokio::select! {

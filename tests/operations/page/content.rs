@@ -134,3 +134,15 @@ async fn empty_and_broken_pages_say_what_is_wrong() {
     staging::damage(&server.url(), "export").await;
     site.get("/?job=export").assert(200, "unreadable");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_overview_lists_the_nodes() {
+    let server = Server::start();
+    let a = node(&server.url(), "<web-1>");
+    let call =
+        async |a: elect_runtime::Elector| a.run(&job("report").once_per(HOUR), async {}).await;
+    tokio::spawn(elect_runtime::Scheduler::new(a.clone()).elector(a.clone()).job(call).run());
+    crate::support::eventually("the job is known", async || !a.list().await.unwrap().is_empty())
+        .await;
+    Site::serve(&server.url(), &[]).get("/").assert(200, "<td>&lt;web-1&gt;</td>");
+}

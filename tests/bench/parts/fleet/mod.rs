@@ -129,7 +129,7 @@ pub fn tenfold() -> Vec<Figure> {
     figures
 }
 
-/// 2,000 jobs of 10 ms on three processes, five at a time, beside BullMQ's global concurrency.
+/// 2,000 jobs of 10 ms on three processes, five at a time, beside a queue's global concurrency.
 pub fn under_a_limit() -> Vec<Figure> {
     let programs = [Program::Elect, peer("bullmq.js")];
     let trial = |program: &Program| {

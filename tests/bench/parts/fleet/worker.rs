@@ -53,9 +53,9 @@ pub async fn main() {
         move |_| async move { Ok::<_, Infallible>(0..tenants) },
         async |app, id| {
             if app.limit == 0 {
-                sync(&app, id).await
+                sync(&app, id).await;
             } else {
-                fetch(&app, id).await
+                fetch(&app, id).await;
             }
             app.calls.fetch_add(1, SeqCst);
         },
