@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use elect_grammar::Due;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::after::{self, LookUp};
 use super::cleanup::Duty;
@@ -326,8 +326,12 @@ impl<'a> Campaign<'a> {
             (Need::Permit, Some(limit)) => {
                 let obtain = async {
                     call.slot.as_deref().inspect(|slot| slot.give_up());
-                    let permit = permits::obtain(engine, call, limit).await;
-                    if let Some(slot) = &call.slot {
+                    let mut permit = permits::obtain(engine, call, limit).await;
+                    // The runs that have the slots may themselves be waiting for this permit.
+                    if let Some(slot) = &call.slot
+                        && timeout(call.options.ttl, slot.take_again()).await.is_err()
+                    {
+                        permit = None;
                         slot.take_again().await;
                     }
                     permit

@@ -157,6 +157,7 @@ pub(crate) fn trigger_missed(record: &mut Record, now: Micros) -> Result<usize, 
 pub(crate) fn dismiss(record: &mut Record, now: Micros) {
     (record.tally.failure, record.orders.is_pause_restored) = (None, false);
     record.invalid.iter_mut().for_each(|invalid| invalid.is_dismissed = true);
+    record.waiting.take_if(|_| record.plan.is_none());
     // A job with only `key` that is late is taken to be called no more.
     if pace::deadline(record, now).is_some_and(|deadline| deadline < now) {
         record

@@ -108,3 +108,22 @@ async fn a_tick_that_waits_for_a_permit_says_who_has_them_and_is_then_missed_for
     );
     assert_eq!(fleet.starts_of("sync:1"), [Duration::ZERO; 0]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_call_with_no_slot_does_not_keep_the_permit_from_the_body_that_has_the_slot() {
+    let (fleet, _log) = Fleet::new(Vec::new(), |job| job);
+    let limited = |key| Job::new(key).limit(1).limit_key("vendor");
+    let step = move |(fleet, node): (Fleet, Elector), is_parent: bool| async move {
+        if !is_parent {
+            return fleet.call(&node, limited("item").cron("10 0 * * *"), SECOND).await;
+        }
+        let nested = fleet.call(&node, limited("nested"), SECOND);
+        _ = node.run(&Job::new("parent").cron("11 0 * * *"), nested).await;
+    };
+    let list = async |_| Ok::<_, crate::Error>([false, true]);
+    tokio::spawn(fleet.bare(&fleet.wire.node("a")).each(list, step).concurrency(1).run());
+    fleet.until(9 * MINUTE).await;
+    fleet.call(&fleet.wire.node("b"), limited("holder"), 3 * MINUTE).await;
+    sleep(3 * TTL).await;
+    assert_eq!(fleet.counts(|run| run.finished), [3]);
+}
