@@ -33,7 +33,7 @@ fn main() {
     let scheduler = Scheduler::new(App { database: String::new() })
         .job(|_| relay())
         .job(async |app| vacuum(&app.database).await)
-        .job(|_| async { std::rc::Rc::new(()) })
+        .job(|_| async { Some(std::rc::Rc::new(())) })
         .each(tenants, async |app, tenant| sync(&app, &tenant).await);
     can_be_spawned(scheduler.run_until_signal(Duration::ZERO));
 }
