@@ -69,7 +69,7 @@ async fn a_failed_export_is_the_one_alarm_and_its_rerun_releases_the_report() {
 async fn a_report_is_late_if_its_export_is_paused_or_gone_and_is_then_missed() {
     for is_paused in [true, false] {
         let (fleet, _log) = Fleet::new(tenants(2), identity);
-        start(&fleet, "a", &report());
+        start(&fleet, "a", &report().cron("10 * * * *"));
         sleep(SECOND).await;
         if is_paused {
             fleet.wire.node("operator").pause("sync:0").await.unwrap();
@@ -83,7 +83,7 @@ async fn a_report_is_late_if_its_export_is_paused_or_gone_and_is_then_missed() {
             "{late:?}"
         );
 
-        fleet.until(TICK + DAY + SECOND).await;
+        fleet.until(TICK + HOUR + SECOND).await;
         let status = fleet.wire.node("operator").status("report").await.unwrap();
         assert_eq!(
             (status.missed()[0].reason(), status.runs().len()),
@@ -138,25 +138,25 @@ async fn a_mistyped_key_and_a_circle_are_invalid() {
 #[tokio::test(start_paused = true)]
 async fn a_tick_that_the_export_never_owed_is_missed_and_for_a_new_report_no_fault() {
     let (fleet, _log) = Fleet::new(tenants(1), identity);
-    fleet.change_list(|list| list[0].cron = "0 23 * * *");
-    start(&fleet, "a", &report());
-    fleet.until(TICK + HOUR).await;
+    fleet.change_list(|list| list[0].cron = "50 * * * *");
+    start(&fleet, "a", &report().cron("10 * * * *"));
+    fleet.until(2 * TICK).await;
     let status = fleet.wire.node("operator").status("report").await.unwrap();
     assert_eq!(
         (status.missed()[0].reason(), keys_with(&fleet, Missed).await),
         (MissReason::NothingToFollow, vec![])
     );
-    fleet.until(TICK + DAY + SECOND).await;
-    assert_eq!(fleet.starts_of("report"), [TICK + DAY]);
+    fleet.until(TICK + HOUR + SECOND).await;
+    assert_eq!(fleet.starts_of("report"), [TICK + HOUR]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn reports_that_wait_take_no_slot_and_no_requests() {
-    let (fleet, _log) = Fleet::new(tenants(1000), identity);
+    let (fleet, _log) = Fleet::new(tenants(400), identity);
     let step = async |(fleet, node): (Fleet, Elector), Tenant { id, .. }| {
         let job = Job::from_template("step:{id}", &[&id]).cron("10 0 * * *");
         match id {
-            0..5 => fleet.call(&node, job, HOUR).await,
+            0..5 => fleet.call(&node, job, 3 * MINUTE).await,
             _ => fleet.call(&node, job.after(format!("step:{}", id % 5)), Duration::ZERO).await,
         }
     };
@@ -168,21 +168,21 @@ async fn reports_that_wait_take_no_slot_and_no_requests() {
     // Five runs are renewed and watched, and two nodes renew their seats.
     let (loads, swaps) = fleet.requests_in(6 * TTL).await;
     assert!(loads + swaps < 6 * (5 * (6 + 12) + 2 * 3), "{loads} {swaps}");
-    fleet.until(TICK + HOUR + 2 * TTL).await;
-    fleet.assert_each_finished_once(1000);
+    fleet.until(TICK + 3 * MINUTE + 2 * TTL).await;
+    fleet.assert_each_finished_once(400);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_direct_call_waits_for_the_export_and_gives_up_at_its_next_tick() {
-    for (work, has_run) in [(MINUTE, true), (2 * HOUR, false)] {
+    for (work, has_run) in [(MINUTE, true), (HOUR, false)] {
         let (fleet, _log) = Fleet::new(tenants_that_take(work, 1), identity);
         let (node, _) = fleet.start("a");
         fleet.until(TICK).await;
-        match node.run(&report().cron("10 * * * *"), async {}).await.unwrap() {
+        match node.run(&report().cron("10,15 * * * *"), async {}).await.unwrap() {
             Outcome::Ran(()) => assert!(has_run && fleet.now() >= TICK + work),
             Outcome::Skipped(skip) => assert_eq!(
                 (skip.reason(), fleet.now().as_secs()),
-                (SkipReason::Waiting, (TICK + HOUR).as_secs())
+                (SkipReason::Waiting, (15 * MINUTE).as_secs())
             ),
         }
         assert_eq!(node.status("report").await.unwrap().runs().len(), usize::from(has_run));

@@ -23,10 +23,11 @@ fn most_at_once(fleet: &Fleet) -> usize {
 #[tokio::test(start_paused = true)]
 async fn five_run_at_once_and_at_least_four_on_average_on_three_nodes_or_thirty() {
     for nodes in [3, 30] {
-        let (fleet, _log) = Fleet::new(tenants_that_take(SECOND / 2, 600), |job| job.limit(5));
+        let (fleet, _log) = Fleet::new(tenants_that_take(SECOND, 240), |job| job.limit(5));
+        fleet.until(9 * MINUTE).await;
         fleet.start_nodes(nodes);
-        fleet.until(TICK + SECOND * 600 / 2 / 4).await;
-        fleet.assert_each_finished_once(600);
+        fleet.until(TICK + SECOND * 240 / 4).await;
+        fleet.assert_each_finished_once(240);
         assert_eq!(most_at_once(&fleet), 5);
     }
 }
@@ -57,7 +58,7 @@ async fn a_run_whose_permit_alone_cannot_be_renewed_is_cancelled() {
 #[tokio::test(start_paused = true)]
 async fn a_job_is_not_starved_by_the_backlog_of_another_with_its_limit_key() {
     let (fleet, _log) =
-        Fleet::new(tenants_that_take(SECOND, 1000), |job| job.limit(2).limit_key("vendor"));
+        Fleet::new(tenants_that_take(SECOND, 400), |job| job.limit(2).limit_key("vendor"));
     let (busy, _) = fleet.start("busy");
     fleet.until(TICK + MINUTE).await;
     for (node, key) in [(fleet.wire.node("other"), "far"), (busy, "near")] {

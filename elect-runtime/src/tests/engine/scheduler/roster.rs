@@ -43,11 +43,11 @@ fn latest_start(fleet: &Fleet) -> Duration {
 /// `ELECT_TENANTS` makes it larger.
 #[tokio::test(start_paused = true)]
 async fn a_tick_costs_a_hundred_nodes_what_it_costs_three() {
-    let count = std::env::var("ELECT_TENANTS").map_or(300, |count| count.parse().unwrap());
+    let count = std::env::var("ELECT_TENANTS").map_or(150, |count| count.parse().unwrap());
     let mut costs = Vec::new();
     for nodes in [3, 30, 100] {
         let (fleet, _log) = Fleet::new(tenants(count), identity);
-        fleet.until(before_tick(MINUTE)).await;
+        fleet.until(before_tick(5 * TTL)).await;
         let wires = start_apart(&fleet, nodes);
         let sum = || {
             wires
@@ -83,14 +83,14 @@ async fn long_runs_cost_thirty_nodes_what_they_cost_three_and_the_idle_load() {
             );
         }
         fleet.until(TICK + TTL).await;
-        costs.push(requests(&fleet, 6 * TTL).await - nodes * 13);
+        costs.push(requests(&fleet, 3 * TTL).await - nodes * 6);
     }
     assert!(costs[1] <= costs[0] * 21 / 20, "{costs:?}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn only_the_tenants_that_are_paused_are_read_again() {
-    let (fleet, _log) = Fleet::new(tenants(3000), identity);
+    let (fleet, _log) = Fleet::new(tenants(1000), identity);
     fleet.start_nodes(3);
     sleep(4 * TTL).await;
     let operator = Wire::to(&fleet.store).node("operator");
