@@ -150,7 +150,7 @@ impl Plan {
         if self.keys > 1 && rng.bool() {
             self.add_list_changes(rng);
         }
-        if self.scheduler.is_some() && rng.u8(..4) == 0 {
+        if self.scheduler.is_some() && rng.u8(..4) >= 2 {
             self.add_failing_wrappers(rng);
         }
         if self.scheduler.is_some() && rng.u8(..3) == 0 {
