@@ -198,7 +198,7 @@ async fn a_dismissed_failure_is_ok_until_the_next(url: &str) {
     assert!(shown.stdout.contains("DISMISSED") && shown.stdout.contains("said <b>no"), "{shown:?}");
 
     elect(url, &["trigger", "rates"]).succeeded();
-    fail(&node(url, "a"), &daily.job).await;
+    fail(&node(url, "a"), &daily.job.attempts(1)).await;
     assert_faults(url, &[], &[&["failing rates"]]);
 }
 

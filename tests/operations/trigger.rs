@@ -87,7 +87,7 @@ async fn a_trigger_waits_for_the_run_in_progress() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_triggered_run_that_fails_is_not_tried_again() {
+async fn a_triggered_run_that_fails_has_the_jobs_attempts() {
     let (clock, node) = Clock::start();
     let job = nightly().attempts(3);
     clock.go_to(2, 0).await;
@@ -96,6 +96,8 @@ async fn a_triggered_run_that_fails_is_not_tried_again() {
     fail(&node, &job).await;
 
     clock.go_to(3, 0).await;
+    assert!(call(&node, &job).await.is_ok());
+    assert_eq!(node.status("job").await.unwrap().runs()[0].attempt(), 2);
     assert_eq!(call(&node, &job).await, Err(NotDue));
 }
 

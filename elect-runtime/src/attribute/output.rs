@@ -47,26 +47,38 @@ impl<T, M: WithoutResult> JobOutput<M> for Option<T> {
 )]
 pub trait OnceOutput<M>: JobOutput<M> {}
 
+/// The methods alone, so that the compiler's errors show each `impl` as it is written.
 macro_rules! results {
-    ($([$($value:ident)?] $ok:ty: $skipped:expr;)+) => {$(
-        impl<$($value,)? E, M: Convert<E>> JobOutput<M> for Result<$ok, E> {
-            fn skipped(skip: Skip) -> Self {
-                Ok($skipped(skip))
-            }
-
-            fn failed(error: Error, map_err: M) -> Self {
-                Err(map_err.convert(error))
-            }
-
-            fn is_err(&self) -> bool {
-                Result::is_err(self)
-            }
+    ($skipped:expr) => {
+        fn skipped(skip: Skip) -> Self {
+            Ok($skipped(skip))
         }
 
-        impl<$($value,)? E, M: Convert<E>> OnceOutput<M> for Result<$ok, E> {}
-    )+};
+        fn failed(error: Error, map_err: M) -> Self {
+            Err(map_err.convert(error))
+        }
+
+        fn is_err(&self) -> bool {
+            Result::is_err(self)
+        }
+    };
 }
-results! { [] (): drop; [T] Option<T>: |_| None; [T] Outcome<T>: Outcome::Skipped; }
+
+impl<E, M: Convert<E>> JobOutput<M> for Result<(), E> {
+    results!(drop);
+}
+
+impl<T, E, M: Convert<E>> JobOutput<M> for Result<Option<T>, E> {
+    results!(|_| None);
+}
+
+impl<T, E, M: Convert<E>> JobOutput<M> for Result<Outcome<T>, E> {
+    results!(Outcome::Skipped);
+}
+
+impl<E, M: Convert<E>> OnceOutput<M> for Result<(), E> {}
+impl<T, E, M: Convert<E>> OnceOutput<M> for Result<Option<T>, E> {}
+impl<T, E, M: Convert<E>> OnceOutput<M> for Result<Outcome<T>, E> {}
 
 /// The `map_err` option is not set.
 pub struct NoMapErr;

@@ -223,7 +223,10 @@ pub(crate) struct RunOutput {
 impl Record {
     /// Whether no call has left anything in the record.
     pub fn is_blank(&self) -> bool {
-        let has_job = self.fence > 0 || self.plan.is_some() || self.invalid.is_some();
+        let has_job = self.fence > 0
+            || self.plan.is_some()
+            || self.invalid.is_some()
+            || self.waiting.is_some();
         !has_job && self.hold.is_none() && self.vote.is_none()
     }
 

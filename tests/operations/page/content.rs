@@ -144,5 +144,5 @@ async fn the_overview_lists_the_nodes() {
     tokio::spawn(elect_runtime::Scheduler::new(a.clone()).elector(a.clone()).job(call).run());
     crate::support::eventually("the job is known", async || !a.list().await.unwrap().is_empty())
         .await;
-    Site::serve(&server.url(), &[]).get("/").assert(200, "<td>&lt;web-1&gt;</td>");
+    Site::serve(&server.url(), &[]).get("/").assert(200, "<td><bdi>&lt;web-1&gt;</bdi></td>");
 }

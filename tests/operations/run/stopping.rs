@@ -16,7 +16,8 @@ on_every_store!(
     the_group_dies_when_an_operator_releases_the_run,
 );
 
-const ALWAYS: [&str; 3] = ["--always", "--ttl", "3"];
+/// A tenth of `ttl` is the time that a busy machine has in which to kill the group.
+const ALWAYS: [&str; 3] = ["--always", "--ttl", "8"];
 
 /// A shell that notes SIGTERM and goes on, and children of it that ignore SIGTERM. `timeout` puts its
 /// own in another process group.

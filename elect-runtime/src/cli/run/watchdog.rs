@@ -43,7 +43,8 @@ pub(in crate::cli) async fn main(flags: WatchdogFlags) -> CliResult {
     const NOT_BY_HAND: &str = "only `elect run` can start a watchdog";
     let (mut channel, stdin) = Channel::accept().map_err(|_| NOT_BY_HAND)?;
     let Some(ToWatchdog::Prepare { streams, leftovers }) = channel.receive().await else {
-        return Err(NOT_BY_HAND.into());
+        // The run was cut short before it began, as by a very short `--timeout`.
+        return Ok(ExitCode::SUCCESS);
     };
     family::adopt_orphans()?;
     let (mut children, mut relays) = (signal(SignalKind::child())?, Vec::new());
