@@ -8,6 +8,7 @@ use super::words::{count, local_time, relative, span};
 use crate::record::time::{store_time, system_time};
 use crate::{Elector, Ending, Error, Health, JobState, MissReason, RunRecord, Status};
 
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the page lacks two of them"))]
 pub(crate) enum Order {
     Pause,
     Resume,
@@ -83,6 +84,7 @@ impl Order {
 
 impl Receipt {
     /// Whether the order has waited for a run that did not succeed.
+    #[cfg(feature = "cli")]
     pub fn has_failed(&self) -> bool {
         matches!(&self.detail, Some(Detail::Run(run)) if run.ending() != Some(Ending::Finished))
     }
