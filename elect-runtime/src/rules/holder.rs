@@ -142,7 +142,10 @@ fn owe_again(record: &mut Record, tick: Micros) {
         |cron: &Cron| cron.calendar().is_none_or(|it| it.latest(cron.due - 1) == Some(tick));
     match record.cron() {
         Some(cron) if cron.due <= tick => {}
-        Some(cron) if is_last_before_due(cron) => record.set_due(tick),
+        // After a loss, a node may have told of an earlier run of this tick.
+        Some(cron) if is_last_before_due(cron) && record.tally.last_tick < Some(tick) => {
+            record.set_due(tick)
+        }
         _ => record.missed.add(tally::one_missed(record, tick, MissReason::Unfinished)),
     }
 }

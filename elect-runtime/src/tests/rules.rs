@@ -130,3 +130,23 @@ fn a_forgotten_run_that_is_put_back_owes_no_attempt_at_a_tick_that_has_since_suc
         assert_eq!(left_undone(&record, record.policy, 50).is_some(), is_owed, "{tick} {ending:?}");
     }
 }
+
+#[cfg(feature = "cron")]
+#[test]
+fn an_undo_does_not_owe_a_tick_that_a_lost_run_has_had() {
+    use crate::record::plan::{Cron, Plan, Schedule};
+    use crate::record::time::DAY;
+
+    for (last_tick, due) in [(DAY, 2 * DAY), (2 * DAY, 3 * DAY)] {
+        let node = Node::new("id", "name");
+        let mut record = Record::default();
+        let schedule = Schedule::Cron(Cron::new("0 0 * * * UTC", 3 * DAY));
+        (record.plan, record.tally.last_tick) = (Some(Plan { schedule, ttl: 1 }), Some(last_tick));
+        record.install(Win { tick: Some(2 * DAY), ..Win::new(1, node.clone(), 1, 2 * DAY, 1) });
+        crate::rules::holder::undo(&mut record, &node, 1);
+        assert_eq!(
+            (record.cron().unwrap().due, record.missed.contains(2 * DAY)),
+            (due, due > 2 * DAY)
+        );
+    }
+}
