@@ -139,7 +139,8 @@ fn an_undo_does_not_owe_a_tick_that_a_lost_run_has_had() {
 
     for (last_tick, due) in [(DAY, 2 * DAY), (2 * DAY, 3 * DAY)] {
         let node = Node::new("id", "name");
-        let mut record = Record::default();
+        let gap = Some(crate::record::Gap { from: DAY, until: 2 * DAY });
+        let mut record = Record { gap, ..Record::default() };
         let schedule = Schedule::Cron(Cron::new("0 0 * * * UTC", 3 * DAY));
         (record.plan, record.tally.last_tick) = (Some(Plan { schedule, ttl: 1 }), Some(last_tick));
         record.install(Win { tick: Some(2 * DAY), ..Win::new(1, node.clone(), 1, 2 * DAY, 1) });

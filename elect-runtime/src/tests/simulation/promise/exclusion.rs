@@ -60,8 +60,9 @@ fn losses_are_noticed(Model { plan, journal, .. }: &Model<'_>) -> Check {
         let (fence, is_blank) = (stored.fence, before.fence == 0 && before.hold == 0);
         // Another node's hold has served for this one too.
         let (knew, ttl) = (journal.calls[*call].knew, micros(plan.spec.ttl));
-        let has_held =
-            journal.losses_between(knew, stored.at.saturating_sub(ttl) + 1).any(|it| it.noticed);
+        let has_held = journal
+            .losses_between(knew, stored.at.saturating_sub(ttl) + 1)
+            .any(|it| it.noticed || before.hold > it.at);
         require!(knew <= before.fence || has_held, "{fence} won on lost state");
         require!(!plan.hold_missing_records || !is_blank, "{fence} won on no record");
         require!(before.hold <= stored.at, "{fence} won in a hold");
