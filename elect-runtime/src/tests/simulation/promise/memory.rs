@@ -12,7 +12,7 @@ use super::tally::Excuse;
 pub fn check(model: &Model<'_>) -> Check {
     for (this, run) in model.tries.iter().filter_map(|it| Some((it, it.run?))) {
         let is_lost = || {
-            let mut losses = model.journal.losses_between(0, run.began);
+            let mut losses = model.journal.losses_between(0, this.win.written);
             model.tally.excuse(Excuse::ForgottenRun, losses.next().is_some())
         };
         require!(is_from_same_work(model, this, run), "{run:?} has another's checkpoint");
