@@ -140,13 +140,14 @@ impl Job {
     /// - If the store loses the record, nodes put it back. A tick that came while none of them was
     ///   calling may have run, so it is listed as [unrecorded](crate::MissReason::Unrecorded).
     ///
-    /// A changed schedule loses no run and repeats none. Take the tick that was due, and the gap from
-    /// the tick before it. The new schedule's latest tick is owed, unless it is earlier than the due
-    /// one by over a quarter of that gap. Otherwise its next tick is.
+    /// When the schedule changes, a run that moves by up to a quarter of the gap between ticks is neither
+    /// lost nor repeated. So the new schedule's latest tick is owed if it is that near to the tick that was
+    /// due, or later. Otherwise its next tick is, unless that is as near to one that has run.
     ///
     /// | From | To | Deployed | First run |
     /// |---|---|---|---|
     /// | `0 6 1 * *` | `0 0 1 * *` | 03:00 on the 1st | at once, for 00:00 |
+    /// | `0 2 * * *` | `5 2 * * *` | 02:02 | tomorrow at 02:05 |
     /// | `0 2 * * *` | `0 9 * * *` | 15:00 | tomorrow at 09:00 |
     /// | `0 2 * * *` | `0 13 * * *` | 12:00 | today at 13:00 |
     ///

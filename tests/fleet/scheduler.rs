@@ -173,15 +173,15 @@ fn on_postgres_others_start_the_entries_of_a_killed_and_of_a_frozen_node() {
 
 #[cfg(feature = "postgres")]
 #[test]
-fn idle_nodes_hold_two_connections_each() {
-    let server = elect_harness::Postgres::start();
+fn thirty_idle_nodes_hold_two_connections_each() {
+    let server = elect_harness::Postgres::start_with(&["max_connections = 100"]);
     let tenants = Tenants::new(server.url(), 200);
-    let _nodes: Vec<_> = (0..4).map(|number| tenants.node(&format!("n{number}"), None)).collect();
+    let _nodes: Vec<_> = (0..30).map(|number| tenants.node(&format!("n{number}"), None)).collect();
     tenants.let_runs_go();
     tenants.wait_for(200, "finished");
     let sessions = "SELECT count(*) FROM pg_stat_activity WHERE usename = 'jobs'";
     std::thread::sleep(secs(30));
     wait_until("the spare connections are closed", || {
-        server.sql(sessions).parse::<usize>().unwrap() <= 2 * 4
+        server.sql(sessions).parse::<usize>().unwrap() <= 2 * 30
     });
 }

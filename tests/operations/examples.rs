@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::Command;
+use std::time::Duration;
 
-use elect_harness::{Server, Signal, wait_until};
+use elect_harness::{Postgres, Server, Signal, wait_until};
 
 use crate::programs::{Output, Running, program, run};
 
@@ -93,16 +94,33 @@ fn tenants(example: &mut Command) -> Output {
 }
 
 fn pipeline(example: &mut Command) -> Output {
-    let output = run(example).succeeded();
+    each_night_is_reported_after_its_export(run(example).succeeded())
+}
+
+#[test]
+fn the_pipeline_outlives_an_outage_of_its_store() {
+    let mut server = Postgres::start();
+    let example = Running::start(program("examples/pipeline").env("ELECT_URL", server.url()));
+    wait_until("an export has ended", || example.stdout().contains("exported"));
+    server.stop();
+    std::thread::sleep(Duration::from_secs(4));
+    server.restart();
+    each_night_is_reported_after_its_export(example.finish().succeeded());
+}
+
+fn each_night_is_reported_after_its_export(output: Output) -> Output {
     let lines: Vec<_> = output.stdout.lines().collect();
-    let reports = lines
-        .iter()
-        .enumerate()
-        .filter_map(|(place, line)| Some((place, line.strip_prefix("reported ")?)));
-    for (place, night) in reports.clone() {
-        assert!(lines[..place].contains(&&*format!("exported {night}")), "{output:?}");
+    let mut last_nights = BTreeMap::new();
+    for (place, line) in lines.iter().enumerate() {
+        let Some(work) = line.strip_prefix("reported ") else { continue };
+        assert!(lines[..place].contains(&&*format!("exported {work}")), "{output:?}");
+        let (tenant, night) = work.split_once(" for ").unwrap();
+        let night: u64 = night.parse().unwrap();
+        // A report whose ending the store never heard of is made again.
+        let follows = |last| [last, last + 3].contains(&night);
+        assert!(last_nights.insert(tenant, night).is_none_or(follows), "{output:?}");
     }
-    assert!(reports.count() >= 8, "{output:?}");
+    assert!(last_nights.len() == 4 && output.lines_with("reported").len() >= 16, "{output:?}");
     output
 }
 

@@ -56,6 +56,22 @@ async fn a_run_that_moves_to_a_later_hour_comes_at_the_next_such_hour() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_run_that_has_just_been_made_is_not_repeated_at_its_new_time() {
+    for (expression, first) in [
+        ("5 2 * * *", at(1, 2, 5)),
+        ("5 2,3 * * *", at(0, 3, 5)),
+        ("0 2,3 * * *", at(0, 3, 0)),
+        ("*/5 * * * *", at(0, 2, 5)),
+    ] {
+        let (days, new) = (Days::starting(at(0, 2, 0)), cron("job", expression));
+        tick_run_at(&days, &nightly("job"), at(0, 2, 0)).await.unwrap();
+        assert_eq!(tick_run_at(&days, &new, at(0, 2, 2)).await, None);
+        let due = days.node("b").status("job").await.unwrap().due();
+        assert_eq!(due, Some(time(first)), "{expression}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_rerun_of_an_old_tick_does_not_make_a_new_schedule_repeat_the_latest() {
     let (days, old) = (Days::starting(at(5, 0, 0)), cron("job", "0 0 * * *"));
     tick_run_at(&days, &old, at(5, 0, 0)).await.unwrap();
@@ -222,7 +238,9 @@ async fn no_change_of_schedule_or_zone_repeats_a_tick_or_loses_a_run() {
         assert!(deployed < due || is_owed || is_reported, "a silent loss, {case}");
 
         for tick in [1, 2].map(|count| moment(latest + count * new.period)) {
-            assert_eq!(tick_run_at(&days, &new.job(), tick).await, Some(tick), "{case}");
+            let is_new_run = tick > moment(ran + old.period.min(new.period) / 4);
+            let expected = is_new_run.then_some(tick);
+            assert_eq!(tick_run_at(&days, &new.job(), tick).await, expected, "{case}");
             assert_eq!(tick_run_at(&days, &new.job(), tick + SECOND).await, None, "{case}");
         }
     }

@@ -69,8 +69,8 @@ impl NodeMemory {
         &mut sighting.seen
     }
 
-    pub fn learn(&mut self, call: &Call, Reading { record, now, arrived, .. }: &Reading) {
-        self.seen(call).learn(record, *now);
+    pub fn learn(&mut self, call: &Call, Reading { record, stored, now, arrived, .. }: &Reading) {
+        self.seen(call).learn(record, stored.state(), *now);
         // A record that a scheduler calls does not expire.
         self.of(call).met = Some(*arrived).filter(|_| call.caller != Caller::Scheduler);
         if let Some((_, over @ None)) = &mut self.trouble {

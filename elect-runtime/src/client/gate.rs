@@ -17,6 +17,10 @@ const LOOKERS: u32 = 1000;
 /// After this many looks with no answer and no failure, the slots are taken to be held by futures
 /// that nobody polls, as in a buffered stream whose consumer calls a job itself.
 const SILENT_LOOKS: u32 = 3;
+/// A queue is behind once a request has waited for this fraction of its patience. For renewals that is
+/// so soon that a node keeps only the runs which it can renew in a third of `ttl`, and a lease has room
+/// for twice as long.
+const LONGEST_WAIT_SHARE: u32 = 32;
 /// However slow the answers, this many slots stay open.
 const FEWEST_SLOTS: usize = 8;
 
@@ -78,7 +82,7 @@ impl Gate {
                 progress => (progress.answers, progress.failures),
             };
             if let Ok(Ok(permit)) = timeout(LOOK_EVERY * (1 + ahead / LOOKERS), &mut turn).await {
-                if Speed::of(joined.elapsed(), patience) != Speed::Quick {
+                if joined.elapsed() > patience / LONGEST_WAIT_SHARE {
                     lock(&self.progress).is_behind = true;
                 }
                 return Ok(Passage(Some((permit, self))));

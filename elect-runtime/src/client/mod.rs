@@ -145,7 +145,6 @@ impl Client {
             let found = match self.swap(request, &reading, &changes, expiry, writing).await? {
                 Swapped::Written { now, version } => {
                     let (version, expiry, arrived) = (Some(version), Some(expiry), Instant::now());
-                    let (decided, server) = (reading.asked, reading.server);
                     let written = Reading {
                         record,
                         stored,
@@ -153,9 +152,9 @@ impl Client {
                         now,
                         asked,
                         arrived,
-                        decided,
                         expiry,
-                        server,
+                        decided: reading.asked,
+                        ..reading
                     };
                     return Ok((value, written));
                 }

@@ -5,84 +5,75 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::{StreamExt, stream};
 
 use super::Elector;
-use crate::client::request::{Lane, Request};
+use crate::client::request::{Lane, Reading, Request};
 use crate::record::waiting::{Obstacle, key_of_limit};
-use crate::status::Status;
 use crate::status::waiting::Awaited;
+use crate::status::{Outlook, Status};
 
 /// A longer chain of jobs that wait is judged by this much of it.
 const LONGEST_CHAIN: usize = 10;
 const IN_FLIGHT: usize = 32;
 
-/// The key of the record that tells of what the job waits for.
-fn awaited_key(job: &Status) -> Option<String> {
-    Some(match &job.outlook.waiting()?.obstacle {
-        Obstacle::Job(key) => key.clone(),
-        Obstacle::Permit(name) => key_of_limit(name),
-    })
-}
-
 impl Elector {
     /// A record that cannot be read is left out, and the wait for it turns late.
     pub(super) async fn look_up_awaited(&self, jobs: &mut [Status]) {
-        let (mut known, mut wanted) =
-            (BTreeMap::new(), jobs.iter().filter_map(awaited_key).collect::<BTreeSet<_>>());
-        known.extend(
-            jobs.iter()
-                .filter(|job| wanted.contains(job.key()))
-                .map(|job| (job.key().to_owned(), job.clone())),
-        );
+        let mut wanted: BTreeSet<_> = jobs.iter().filter_map(|it| obstacle(&it.outlook)).collect();
+        let listed = jobs.iter().filter(|job| job.error().is_none()).filter_map(|job| {
+            let obstacle = wanted.take(&Obstacle::Job(job.key().to_owned()))?;
+            Some((obstacle, Awaited::Job(job.outlook.clone().into())))
+        });
+        let mut known: BTreeMap<_, _> = listed.collect();
         for _ in 0..LONGEST_CHAIN {
-            let unknown: Vec<_> =
-                wanted.into_iter().filter(|key| !known.contains_key(key)).collect();
-            let read: Vec<_> = stream::iter(unknown)
-                .map(|key| self.read_awaited(key))
-                .buffer_unordered(IN_FLIGHT)
-                .collect()
-                .await;
-            wanted = read.iter().flatten().filter_map(awaited_key).collect();
-            known.extend(read.into_iter().flatten().map(|job| (job.key().to_owned(), job)));
+            let reads = stream::iter(std::mem::take(&mut wanted)).map(|it| self.read_awaited(it));
+            let read: Vec<_> = reads.buffer_unordered(IN_FLIGHT).collect().await;
+            for (found, awaited) in read.into_iter().flatten() {
+                if let Awaited::Job(other) = &awaited {
+                    wanted.extend(obstacle(other));
+                }
+                known.insert(found, awaited);
+            }
+            wanted.retain(|it| !known.contains_key(it));
         }
-        for job in jobs.iter_mut().filter(|job| job.outlook.waiting().is_some()) {
-            job.outlook.awaited = awaited(job, &known, &[job.key()]);
+        for job in jobs {
+            job.outlook.awaited = follow(&job.outlook, &known, &[job.key()]);
         }
     }
 
-    async fn read_awaited(&self, key: String) -> Option<Status> {
-        let name = self.0.name(&key);
-        let reading = self.0.client.read(&mut Request::new(&name, Lane::Operator)).await.ok()?;
-        let (stakes, mut job) =
-            (reading.record.stakes.clone(), Status::new(&key, *reading.record, reading.now));
-        job.outlook.record.stakes = stakes;
-        Some(job)
+    async fn read_awaited(&self, obstacle: Obstacle) -> Option<(Obstacle, Awaited)> {
+        let name = match &obstacle {
+            Obstacle::Job(key) => self.0.name(key),
+            Obstacle::Permit(limit) => self.0.name(&key_of_limit(limit)),
+        };
+        let Reading { mut record, now, .. } =
+            self.0.client.read(&mut Request::new(&name, Lane::Operator)).await.ok()?;
+        let awaited = match &obstacle {
+            Obstacle::Job(key) => Awaited::Job(Status::new(key, *record, now).outlook.into()),
+            Obstacle::Permit(_) => {
+                record.stakes.retain(|it| it.permits > 0 && it.until > now);
+                Awaited::Limit { holders: record.stakes, permit_passed: record.permit_passed }
+            }
+        };
+        Some((obstacle, awaited))
     }
 }
 
-/// `path` has the keys of the jobs that wait, from the first to this one.
-fn awaited(job: &Status, known: &BTreeMap<String, Status>, path: &[&str]) -> Awaited {
-    let other = awaited_key(job).and_then(|key| known.get(&key)).filter(|it| it.error().is_none());
-    let Some(other) = other.filter(|_| path.len() <= LONGEST_CHAIN) else {
-        return Awaited::NotLookedUp;
-    };
-    if other.key().contains(' ') {
-        let stakes = other
-            .outlook
-            .record
-            .stakes
-            .iter()
-            .filter(|it| it.permits > 0 && it.until > other.outlook.now);
-        return Awaited::Stakes(stakes.cloned().collect());
+fn obstacle(job: &Outlook) -> Option<Obstacle> {
+    Some(job.waiting()?.obstacle.clone())
+}
+
+/// What a job waits for, and what that waits for in turn. `path` has the keys from the first job to this one.
+fn follow(job: &Outlook, known: &BTreeMap<Obstacle, Awaited>, path: &[&str]) -> Awaited {
+    let found = job.waiting().and_then(|it| known.get_key_value(&it.obstacle));
+    match found.filter(|_| path.len() <= LONGEST_CHAIN) {
+        None => Awaited::NotLookedUp,
+        Some((Obstacle::Job(key), _)) if path.contains(&&**key) => Awaited::Circle(key.clone()),
+        Some((Obstacle::Job(key), Awaited::Job(other))) => {
+            match follow(other, known, &[path, &[key]].concat()) {
+                Awaited::Circle(first) if path.contains(&&*first) => Awaited::Circle(first),
+                // A job that only waits for a circle has no fault of its own.
+                awaited => Awaited::Job(Outlook { awaited, ..*other.clone() }.into()),
+            }
+        }
+        Some((_, limit)) => limit.clone(),
     }
-    if path.contains(&other.key()) {
-        return Awaited::Circle;
-    }
-    let mut outlook = Box::new(other.outlook.clone());
-    outlook.awaited = awaited(other, known, &[path, &[other.key()]].concat());
-    // A job that only waits for a circle has no fault of its own.
-    let is_in_circle = |first: &str| {
-        std::iter::successors(Some(other), |it| known.get(&awaited_key(it)?))
-            .take(LONGEST_CHAIN)
-            .any(|it| it.key() == first)
-    };
-    if is_in_circle(job.key()) { Awaited::Circle } else { Awaited::Job(outlook) }
 }

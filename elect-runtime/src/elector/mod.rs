@@ -3,6 +3,7 @@
 mod awaited;
 mod builder;
 pub(crate) mod check;
+mod inspect;
 mod operate;
 
 use std::borrow::Cow;

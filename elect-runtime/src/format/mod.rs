@@ -3,6 +3,8 @@
 pub(crate) mod fields;
 mod v1;
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -21,8 +23,18 @@ const HIGHEST_FENCE: u64 = 1 << 60;
 pub(crate) enum Stored {
     Nothing,
     Format1,
-    /// With the text of `state`, unless that is known to hold nothing from a later release.
-    Format2(Option<String>),
+    Format2 {
+        state: Arc<str>,
+        /// Whether `state` is known to hold nothing from a later release.
+        is_understood: bool,
+    },
+}
+
+impl Stored {
+    /// The record's head as JSON.
+    pub fn state(&self) -> Option<&Arc<str>> {
+        if let Self::Format2 { state, .. } = self { Some(state) } else { None }
+    }
 }
 
 /// A record in format 1 can only be converted with all of its history.
@@ -53,15 +65,18 @@ pub(crate) fn read(fields: &Fields, history: bool) -> Result<(Record, Stored), S
         let Some(win) = optional(fields, slot(number))? else { break };
         record.past.push(win);
     }
-    Ok((record, Stored::Format2(fields.get("state").map(str::to_owned))))
+    let state = fields.get("state").unwrap_or_default().into();
+    Ok((record, Stored::Format2 { state, is_understood: false }))
 }
 
 /// The fields that turn `before` into `after`, and what the store has once they are written.
 pub(crate) fn changes(stored: &Stored, before: &Record, after: &Record) -> (Fields, Stored) {
-    let blank = Record::default();
-    let before = if let Stored::Format2(_) = stored { before } else { &blank };
+    let (blank, is_new) = (Record::default(), stored.state().is_none());
+    let before = if is_new { &blank } else { before };
     let newer = match stored {
-        Stored::Format2(Some(text)) if *text != json(before) => serde_json::from_str(text).ok(),
+        Stored::Format2 { state, is_understood: false } if **state != json(before) => {
+            serde_json::from_str(state).ok()
+        }
         _ => None,
     };
     let newer = newer.map(|stored: Value| (stored, value(before)));
@@ -70,12 +85,13 @@ pub(crate) fn changes(stored: &Stored, before: &Record, after: &Record) -> (Fiel
         Some(keep_unknown(stored.pointer(path)?, known.pointer(path)?, new()).to_string())
     };
 
-    let state = keeping_newer(&|| value(after), "");
-    let mut fields = vec![("state", state.clone().unwrap_or_else(|| json(after)))];
-    if !matches!(stored, Stored::Format2(_)) {
+    let state = keeping_newer(&|| value(after), "").unwrap_or_else(|| json(after));
+    let written = Stored::Format2 { state: state.as_str().into(), is_understood: newer.is_none() };
+    let mut fields = vec![("state", state)];
+    if is_new {
         fields.push((FORMAT, "2".to_owned()));
     }
-    if after.fence != before.fence || !matches!(stored, Stored::Format2(_)) {
+    if after.fence != before.fence || is_new {
         fields.push(("fence", after.fence.to_string()));
     }
     if after.checkpoint != before.checkpoint {
@@ -100,7 +116,7 @@ pub(crate) fn changes(stored: &Stored, before: &Record, after: &Record) -> (Fiel
         let cleared = old.filter(|name| changes.get(name).is_none()).map(|name| (name, ""));
         changes.merge(&cleared.collect());
     }
-    (changes, Stored::Format2(state))
+    (changes, written)
 }
 
 /// Carries into `new` what a later release has stored. `known` is `stored` as this release understood
@@ -148,7 +164,10 @@ fn required<T: DeserializeOwned>(fields: &Fields, name: &str) -> Result<T, Store
 
 /// Only a map with keys that are not text can fail to be written, and a record has none.
 fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).unwrap_or_default()
+    // Room for most records. Growing the text step by step takes longer than writing it.
+    let mut text = Vec::with_capacity(1000);
+    _ = serde_json::to_writer(&mut text, value);
+    String::from_utf8(text).unwrap_or_default()
 }
 
 fn value(value: &impl Serialize) -> Value {

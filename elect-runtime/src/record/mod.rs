@@ -64,6 +64,9 @@ pub(crate) struct Record {
     /// Only a limit's record has these.
     #[serde(skip_serializing_if = "is_default")]
     pub stakes: Vec<Stake>,
+    /// About when one of the limit's permits last went to another run.
+    #[serde(with = "as_date", skip_serializing_if = "is_default")]
+    pub permit_passed: Option<Micros>,
     /// When the record was last written. It rises with each write.
     #[serde(with = "as_date")]
     pub written: Micros,
@@ -238,6 +241,11 @@ impl Record {
     /// When the hold ends, if one is in force.
     pub fn held_until(&self, now: Micros) -> Option<Micros> {
         self.hold.filter(|until| *until > now)
+    }
+
+    /// When the pause began, unless `backfill` owes the ticks that fall in it.
+    pub fn skips_ticks_from(&self) -> Option<Micros> {
+        self.orders.paused.filter(|_| self.policy.backfill.is_none())
     }
 
     pub fn running(&self, now: Micros) -> Option<&Win> {

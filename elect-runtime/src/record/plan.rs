@@ -130,6 +130,10 @@ impl Cron {
     pub fn calendar(&self) -> Option<Calendar> {
         Calendar::from_stored(&self.text).ok()
     }
+
+    pub fn tick_before_due(&self) -> Option<Micros> {
+        self.calendar()?.latest(self.due.checked_sub(1)?)
+    }
 }
 
 impl Change {

@@ -15,7 +15,7 @@ pub(crate) struct Waiting {
     pub obstacle: Obstacle,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Obstacle {
     /// The key of a job in `after`.

@@ -51,6 +51,8 @@ pub(super) fn admit(
     match last.filter(|_| has_no_ticks && (is_term || !is_asked_for)) {
         Some(last) if ran_during(last, claim, now) => lose(SkipReason::Running, Some(now)),
         _ if decision == Decision::Wait(next) => lose(SkipReason::NotDue, Some(next.not_before)),
+        // A term is for timers that lag. A scheduler would lose the periods that are shorter than `ttl`.
+        _ if claim.caller.comes_back() => Ok(next),
         // The earliest that the call can have started counts, so a slow request cannot outlive a term.
         Some(last)
             if !last.is_on(claim.node) && last.term_closes() > claim.start.earliest.min(now) =>

@@ -82,11 +82,9 @@ pub(crate) fn credit_unscheduled_run(record: &mut Record, events: &mut Vec<Event
     let (Some(calendar), Some(ttl)) = (cron.calendar(), record.ttl()) else { return };
     let taken = record.win.as_ref().and_then(|last| tick_taken(last, &calendar, ttl));
     if let Some(tick) = taken.filter(|tick| *tick >= cron.due) {
-        drop_ticks(
-            record,
-            Stretch::between(&calendar, cron.due, tick, MissReason::Unrecorded),
-            events,
-        );
+        let end = record.skips_ticks_from().map_or(tick, |paused| paused.min(tick));
+        let passed = Stretch::between(&calendar, cron.due, end, MissReason::Unrecorded);
+        drop_ticks(record, passed, events);
         record.set_due(after(&calendar, tick));
     }
 }

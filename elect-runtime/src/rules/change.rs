@@ -81,8 +81,7 @@ fn first_tick(record: &Record, claim: &Claim, calendar: &Calendar, now: Micros) 
     let for_new_job = if is_meant && is_in_time { latest } else { after(calendar, now) };
     let due_and_gap = match record.schedule() {
         Some(Schedule::Cron(old)) => {
-            let before = old.calendar().and_then(|it| it.latest(old.due.saturating_sub(1)));
-            Some((old.due, before.map_or(0, |before| old.due - before)))
+            Some((old.due, old.tick_before_due().map_or(0, |before| old.due - before)))
         }
         Some(Schedule::OncePer(period)) => Some((period.due, period.length)),
         _ => None,
@@ -94,7 +93,19 @@ fn first_tick(record: &Record, claim: &Claim, calendar: &Calendar, now: Micros) 
     });
     let taken = record.win.as_ref().and_then(|last| tick_taken(last, calendar, claim.ttl()));
     let taken = taken.max(record.tally.last_tick);
-    taken.map_or(tick, |taken| tick.max(after(calendar, taken)))
+    taken.map_or(tick, |taken| tick.max(tick_after(taken, record.cron(), calendar)))
+}
+
+/// The new calendar's first tick after one that the `old` calendar has run.
+///
+/// Say that `0 2 * * *` becomes `5 2 * * *` at 02:02. Today's 02:05 follows the run of 02:00 by less than
+/// a quarter of either schedule's gap, so it stands for that run, and the next is tomorrow's.
+fn tick_after(taken: Micros, old: Option<&Cron>, calendar: &Calendar) -> Micros {
+    let next = after(calendar, taken);
+    let old_gap =
+        old.and_then(|old| Some(old.due - old.tick_before_due().filter(|it| *it >= taken)?));
+    let gap = old_gap.unwrap_or(0).min(next.saturating_sub(calendar.latest(taken).unwrap_or(0)));
+    if next <= taken + gap / 4 { after(calendar, next) } else { next }
 }
 
 /// The tick that a timer means if it fires a little early. A scheduler comes back for it instead.

@@ -20,8 +20,7 @@ pub(crate) fn ahead_by(record: &Record, ttl: Option<Micros>, now: Micros) -> Opt
         None => last.at.max(last.until.saturating_sub(ttl)),
     });
     // If Tuesday's tick is due, Monday's must have come, unless a timer took it a little early.
-    let passed = |cron: &Cron| cron.calendar()?.latest(cron.due.checked_sub(1)?);
-    let tick = record.cron().filter(|cron| cron.due > now + ttl).and_then(passed);
+    let tick = record.cron().filter(|cron| cron.due > now + ttl).and_then(Cron::tick_before_due);
     let deadline = record.hold.max(tick).map(|time| time.saturating_sub(ttl));
     let written = win.max(deadline).filter(|written| *written > now + CLOCK_TOLERANCE)?;
     Some(Duration::from_micros(written - now))

@@ -16,6 +16,8 @@ pub(crate) struct Demand<'a> {
     /// The permits that the node may be using. The record is made to show them, even if it has lost them.
     pub held: u32,
     pub wanted: u32,
+    /// Whether the node has given a permit to a run since it last asked.
+    pub has_passed_one: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,7 +28,7 @@ pub(crate) struct Grant {
 }
 
 pub(crate) fn ask(record: &mut Record, demand: &Demand, now: Micros) -> Grant {
-    let Demand { node, seat, limit, ttl, held, wanted } = *demand;
+    let Demand { node, seat, limit, ttl, held, wanted, has_passed_one } = *demand;
     record.stakes.retain(|stake| stake.until > now);
     let place = record.stakes.iter().position(|stake| stake.seat == seat);
     let own = place.map(|place| record.stakes.remove(place));
@@ -60,6 +62,9 @@ pub(crate) fn ask(record: &mut Record, demand: &Demand, now: Micros) -> Grant {
     }
     if permits > 0 {
         record.writing = Writing::Lease;
+    }
+    if has_passed_one {
+        record.permit_passed = Some(now);
     }
     Grant { permits, to_yield }
 }

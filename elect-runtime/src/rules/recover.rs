@@ -36,16 +36,18 @@ pub(crate) struct Held {
 
 impl Seen {
     /// Takes in a reading of the record, unless that is older than the last one or has lost something.
-    pub fn learn(&mut self, record: &Record, now: Micros) {
+    /// `state` is the record's JSON, which one in format 1 lacks.
+    pub fn learn(&mut self, record: &Record, state: Option<&Arc<str>>, now: Micros) {
         if self.is_ahead_of(record) {
             return;
         }
-        if self.written != record.written {
-            let is_worth_keeping = record.plan.is_some() || record.orders.paused.is_some();
-            let head = is_worth_keeping.then(|| serde_json::to_string(record).unwrap_or_default());
-            self.head = head.map(Arc::from);
-        }
-        (self.fence, self.written, self.at) = (record.fence, record.written, now);
+        let spell = || serde_json::to_string(record).unwrap_or_default().into();
+        let is_worth_keeping = record.plan.is_some() || record.orders.paused.is_some();
+        self.head = is_worth_keeping.then(|| state.map_or_else(spell, Arc::clone));
+        // Format 1 has no time of writing, so its reading has the present. A rival that is converting
+        // the record may store an earlier time, which would then look like a lost write.
+        self.written = state.map_or(self.written, |_| record.written);
+        (self.fence, self.at) = (record.fence, now);
         self.paused = record.orders.paused;
     }
 
@@ -147,8 +149,7 @@ fn list_what_may_have_run(
     let is_followed = next_run::starts(cron, copy.policy, edge) >= unknown_until;
     let end = if is_followed { edge } else { after(&calendar, edge) };
     let taken = latest.filter(|_| !is_newer).and_then(|last| last.tick);
-    let paused = copy.orders.paused.filter(|_| copy.policy.backfill.is_none());
-    let end = [taken, paused].into_iter().flatten().fold(end, Micros::min);
+    let end = [taken, copy.skips_ticks_from()].into_iter().flatten().fold(end, Micros::min);
     if let Some(ticks) = Stretch::between(&calendar, cron.due, end, MissReason::Unrecorded) {
         copy.set_due(after(&calendar, ticks.last));
         drop_ticks(copy, Some(ticks), events);

@@ -61,5 +61,5 @@ pub(crate) fn leeway(options: &Options) -> Option<Duration> {
 /// How long a node that has `waited` for a permit leaves before it asks again. A store cannot tell it
 /// when one is free, so this is how long a permit may lie unused.
 pub(crate) fn between_asks(ttl: Duration, waited: Duration) -> Duration {
-    (waited / 16).clamp(Duration::from_millis(5), ttl / 16)
+    (waited / 64).clamp(Duration::from_millis(5), ttl / 16)
 }

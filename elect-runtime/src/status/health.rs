@@ -64,7 +64,8 @@ pub enum Health {
     Conflicting,
     /// A run waits for a job in [`after`](crate::Job::after), or for a permit of its [`limit`](crate::Job::limit).
     /// This is no fault. It turns `Late` after the grace, unless the other job is working towards that
-    /// tick or has a fault itself. A key that no job has, and jobs that wait for each other, are `Invalid`.
+    /// tick or has a fault itself, or permits keep passing from run to run and the next tick has not come.
+    /// A key that no job has, and jobs that wait for each other, are `Invalid`.
     Waiting,
     /// None of the above.
     Ok,

@@ -11,8 +11,9 @@ pub(crate) mod waiting;
 use std::time::{Duration, SystemTime};
 
 use self::diagnosis::{UNREADABLE, diagnosis};
+use self::health::Condition;
 pub use self::health::Health;
-use self::health::{Condition, Outlook};
+pub(crate) use self::health::Outlook;
 pub use self::nodes::NodeStatus;
 pub use self::parts::{JobState, MissedTicks, RunRecord};
 use crate::error::Error;

@@ -12,15 +12,18 @@ pub(crate) enum Awaited {
     #[default]
     NotLookedUp,
     Job(Box<Outlook>),
-    /// The jobs wait for each other.
-    Circle,
-    Stakes(Vec<Stake>),
+    /// The jobs wait for each other, and the chain comes back to this key.
+    Circle(String),
+    Limit {
+        holders: Vec<Stake>,
+        permit_passed: Option<Micros>,
+    },
 }
 
 /// How the wait is going.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Prospect {
-    /// The other job is at work or has a fault of its own, or the wait is still short.
+    /// The other job is at work or has a fault of its own, permits are changing hands, or the wait is short.
     Fair,
     Overdue,
     NoSuchJob,
@@ -51,11 +54,15 @@ pub(super) fn prospect(
     let after_grace =
         |since: Micros, then| if now.saturating_sub(since) > limit { then } else { Prospect::Fair };
     let other = match &outlook.awaited {
-        Awaited::Circle => return Prospect::Circle,
+        Awaited::Circle(_) => return Prospect::Circle,
         Awaited::Job(other) if !other.record.is_a_job() => {
             return after_grace(waiting.since, Prospect::NoSuchJob);
         }
         Awaited::Job(other) => other,
+        // 2,000 tenants may take hours to get through five permits. That is no fault before their next tick.
+        Awaited::Limit { permit_passed: Some(passed), .. } if is_latest_tick(outlook, waiting) => {
+            return after_grace(waiting.since.max(*passed), Prospect::Overdue);
+        }
         _ => return after_grace(waiting.since, Prospect::Overdue),
     };
     let (record, own) =
@@ -76,10 +83,14 @@ pub(super) fn prospect(
     }
 }
 
+fn is_latest_tick(outlook: &Outlook, waiting: &Waiting) -> bool {
+    waiting.tick.is_some() && waiting.tick == after::own_tick(&outlook.record, outlook.now)
+}
+
 pub(super) fn in_words(outlook: &Outlook, waiting: &Waiting, prospect: Prospect) -> String {
     match (&waiting.obstacle, prospect, &outlook.awaited) {
-        (Obstacle::Permit(name), _, Awaited::Stakes(stakes)) if !stakes.is_empty() => {
-            let holders: Vec<_> = stakes
+        (Obstacle::Permit(name), _, Awaited::Limit { holders, .. }) if !holders.is_empty() => {
+            let holders: Vec<_> = holders
                 .iter()
                 .take(10)
                 .map(|it| format!("{} has {}", it.node, it.permits))

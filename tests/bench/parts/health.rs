@@ -5,7 +5,7 @@ use std::net::TcpStream;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use elect_harness::{Process, Server};
+use elect_harness::{Process, Relay, Server};
 use elect_runtime::Job;
 
 use crate::figure::Figure;
@@ -51,6 +51,7 @@ pub async fn compare() -> Vec<Figure> {
     let views = |path, text| [(); ROUNDS].map(|()| time_page(address, path, text));
     let second = views("/?page=2", "51 to 100 of 100000");
     let filtered = views("/?filter=4242", "sync:94242");
+    let scrapes = views("/metrics", "elect_fleet_jobs{health=\"ok\"} 100000");
     vec![
         Figure::new("Seconds for `elect list`", median(&list).as_secs_f64()),
         Figure::new("Seconds for `elect health`", median(&health).as_secs_f64()),
@@ -66,6 +67,38 @@ pub async fn compare() -> Vec<Figure> {
             100.0 * ratio_of_medians(&filtered, &health),
         )
         .below(5.0),
+        Figure::new("Seconds for a scrape", median(&scrapes).as_secs_f64()).below(1.0),
+    ]
+}
+
+/// The command on a link with a round trip of 20 ms, to a Redis that is full of other keys.
+pub async fn from_afar() -> Vec<Figure> {
+    let server = Server::start();
+    let (node, link) = (elector(&server.url()), Relay::to(&server));
+    link.delay(Duration::from_millis(10));
+    let run = move |id: u32| {
+        let (node, job) = (node.clone(), Job::from_template("sync:{id}", &[&id]));
+        async move { _ = node.run(&job, async {}).await.unwrap() }
+    };
+    let elect = |arguments: &[&str], expected| {
+        time(command().args(arguments).args(["--url", &link.url()]), expected)
+    };
+    let health = || [(); ROUNDS].map(|()| elect(&["health"], "300 jobs"));
+
+    in_tasks(8, 0..300, run.clone()).await;
+    let alone = health();
+    for part in 0..20 {
+        let fill = format!("for i = 1, 100000 do redis.call('SET', 'cache:{part}:' .. i, '') end");
+        server.run(&["EVAL", &fill, "0"]);
+    }
+    let crowded = health();
+    in_tasks(8, 300..2000, run).await;
+    let pause = elect(&["pause", "--prefix", "sync:"], "Paused `sync:1999`");
+    vec![
+        Figure::new("Seconds for `elect health` on 300 jobs", median(&alone).as_secs_f64()),
+        Figure::new("With 2 million other keys, against that", ratio_of_medians(&crowded, &alone))
+            .at_most(1.2),
+        Figure::new("Seconds to pause 2,000 keys", pause.as_secs_f64()).at_most(5.0),
     ]
 }
 
@@ -86,6 +119,6 @@ fn time_page(address: &str, path: &str, expected: &str) -> Duration {
     let mut page = String::new();
     connection.read_to_string(&mut page).unwrap();
     let took = began.elapsed();
-    assert!(page.contains(expected) && page.contains("100000 jobs, read "), "{page}");
+    assert!(page.contains(expected), "{page}");
     took
 }

@@ -23,7 +23,7 @@ use crate::figure::Figure;
 
 type Part = fn() -> BoxFuture<'static, Vec<Figure>>;
 
-const PARTS: [(&str, Part); 23] = [
+const PARTS: [(&str, Part); 24] = [
     ("calls", || Box::pin(calls::compare())),
     ("burst", || Box::pin(scale::burst())),
     ("keys", || Box::pin(scale::distinct_keys())),
@@ -47,6 +47,7 @@ const PARTS: [(&str, Part); 23] = [
     ("run", || Box::pin(async { command::losing_run() })),
     ("list", || Box::pin(list::compare())),
     ("health", || Box::pin(health::compare())),
+    ("afar", || Box::pin(health::from_afar())),
 ];
 
 fn main() -> ExitCode {

@@ -1,5 +1,6 @@
 //! Many long runs at once, each of which must keep its lease.
 
+use std::thread;
 use std::time::Duration;
 
 use elect_harness::{Postgres, Relay, Server};
@@ -30,13 +31,23 @@ pub async fn at_once(count: u32) -> Vec<Figure> {
     vec![load.lost, load.new_threads, load.connections.exactly(2), load.bytes]
 }
 
-/// More than one node can renew. Those that it refuses never start.
+/// More than one node can renew. Those that it refuses never start, and the rest must keep their leases
+/// when a busy thread for each core takes half of the CPU.
 pub async fn too_many(count: u32) -> Vec<Figure> {
     let server = Server::start();
     init(elector(&server.url())).unwrap();
     // With no logger, each refusal would go to standard error.
     log::set_logger(&Discard).unwrap();
     log::set_max_level(log::LevelFilter::Warn);
+    // They end with the part's process.
+    for _ in 0..thread::available_parallelism().unwrap().get() {
+        thread::spawn(|| {
+            thread::sleep(Duration::from_secs(7));
+            loop {
+                std::hint::black_box(());
+            }
+        });
+    }
     let calls = (0..count).map(|id| hold_for(id, Duration::from_secs(SECONDS / 2)));
     let calls = calls.collect::<JoinSet<_>>().join_all().await;
     let finished = calls.iter().flatten().flatten().count();

@@ -98,6 +98,13 @@ async fn elect_serve_takes_orders_and_keeps_itself_up_to_date() {
 }
 
 #[tokio::test]
+async fn the_same_night_can_be_mended_from_a_phone() {
+    let server = Server::start();
+    let site = Site::serve(&server.url(), &["--allow-orders"]);
+    mend_the_fleet(&Browser::phone(390), &site.address, &server.url()).await;
+}
+
+#[tokio::test]
 async fn the_page_works_under_a_prefix_behind_a_login_and_without_scripts() {
     let server = Postgres::start();
     let variables = [("ELECT_URL", &*server.url()), ("ADMIN_PASSWORD", "secret")];

@@ -85,12 +85,22 @@ struct PoolKeeper {
 
 impl PoolKeeper {
     async fn keep(&self) {
-        let mut last_gain = Instant::now();
+        let (mut last_gain, mut given_out) = (Instant::now(), 0);
         loop {
             let ((held, wanted), slept) = (lock(&self.pool.stock).demand(), slept());
+            let given_before = std::mem::replace(&mut given_out, lock(&self.pool.stock).given_out);
+            let demand = Demand {
+                node: &self.node,
+                seat: self.seat,
+                limit: self.limit.runs,
+                ttl: micros(self.ttl),
+                held,
+                wanted,
+                has_passed_one: given_out > given_before,
+            };
             let time_left =
                 lock(&self.pool.stock).lease.as_mut().and_then(|it| it.time_left(Instant::now()));
-            match timeout(time_left.unwrap_or(self.ttl), self.ask(held, wanted)).await {
+            match timeout(time_left.unwrap_or(self.ttl), self.ask(&demand)).await {
                 Ok(Ok((grant, decided))) => {
                     lock(&self.pool.stock).take_in(grant, Lease::new(self.ttl, decided, slept));
                     last_gain = if grant.permits > held { Instant::now() } else { last_gain };
@@ -122,20 +132,12 @@ impl PoolKeeper {
     }
 
     /// Also gives the moment from which the lease counts.
-    async fn ask(&self, held: u32, wanted: u32) -> Result<(Grant, Instant), StoreError> {
-        let demand = Demand {
-            node: &self.node,
-            seat: self.seat,
-            limit: self.limit.runs,
-            ttl: micros(self.ttl),
-            held,
-            wanted,
-        };
+    async fn ask(&self, demand: &Demand<'_>) -> Result<(Grant, Instant), StoreError> {
         let (lifetime, patience) =
             (Lifetime::Retention(self.ttl * 2), ttl::request_timeout(self.ttl));
         let mut request =
             Request { lifetime, patience, ..Request::new(&self.name, Lane::Background) };
-        let rule = |record: &mut Record, at: &Reading| limit::ask(record, &demand, at.now);
+        let rule = |record: &mut Record, at: &Reading| limit::ask(record, demand, at.now);
         let (grant, reading) = self.client.update(&mut request, rule).await?;
         Ok((grant, reading.decided))
     }

@@ -32,7 +32,7 @@ pub(super) struct Stock {
     pub(super) losses: u32,
     /// The permits that calls have, by number, each with its run once that has begun.
     pub(super) in_use: HashMap<u64, Option<Run>>,
-    given_out: u64,
+    pub(super) given_out: u64,
     pub(super) queue: Lines,
 }
 

@@ -25,7 +25,8 @@ const PAGE_SIZE: usize = 500;
 /// Not `now()`, which is stale after a wait for a lock. A quoted number takes the other operand's
 /// type, which spares the server a search for the operator.
 pub(super) const NOW: &str = "(date_part('epoch', clock_timestamp()) * '1e6')::int8";
-const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'\'').add(b'"').add(b'\\');
+const ESCAPED_IN_VALUES: &AsciiSet = &CONTROLS.add(b'%').add(b'\'').add(b'\\');
+const ESCAPED: &AsciiSet = &ESCAPED_IN_VALUES.add(b'"');
 
 /// Always with its schema: roles with different search paths would hold separate elections.
 #[derive(Debug, Clone)]
@@ -172,16 +173,15 @@ pub(super) fn int8(time: u64) -> i64 {
 /// A value's `"` is stored as `'`, which a person can still read. It cannot be `\"`: nodes that write
 /// format 1 would call the record damaged, and advise deleting it.
 pub(super) fn json(fields: &[(&str, &str)]) -> String {
-    let room = fields.iter().map(|(field, value)| field.len() + value.len() + r#""":"","#.len());
-    let mut pairs = String::with_capacity(room.sum());
-    for (field, value) in fields {
-        pairs.extend(["\"", &escape(field), "\":"]);
-        match *value {
-            "" => pairs.push_str("null,"),
-            _ => pairs.extend(["\"", &escape(value).replace("%22", "''"), "\","]),
+    let pair = |(field, value): &(&str, &str)| {
+        let (field, value) =
+            (escape(field), Cow::from(utf8_percent_encode(value, ESCAPED_IN_VALUES)));
+        match &*value {
+            "" => format!("\"{field}\":null"),
+            _ => ["\"", &field, "\":\"", &value.replace('"', "''"), "\""].concat(),
         }
-    }
-    ["{", pairs.trim_end_matches(','), "}"].concat()
+    };
+    ["{", &fields.iter().map(pair).collect::<Vec<_>>().join(","), "}"].concat()
 }
 
 fn escape(text: &str) -> Cow<'_, str> {

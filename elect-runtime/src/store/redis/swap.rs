@@ -70,7 +70,8 @@ impl Swap<'_> {
         by_hash: bool,
         is_asking: bool,
     ) -> Pipeline {
-        let mut eval = Cmd::with_capacity(20, self.name.len() + 1200);
+        let texts: usize = self.changes.iter().map(|(name, value)| name.len() + value.len()).sum();
+        let mut eval = Cmd::with_capacity(20, self.name.len() + texts + 200);
         if by_hash {
             eval.arg("EVALSHA").arg(HASH.as_str());
         } else {

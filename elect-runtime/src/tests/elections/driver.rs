@@ -97,7 +97,7 @@ impl Claim {
             trouble_for: 0,
         };
         let mut seen = Seen::default();
-        seen.learn(&Record { fence: self.seen_fence, ..Record::default() }, now);
+        seen.learn(&Record { fence: self.seen_fence, ..Record::default() }, None, now);
         election::acquire(record, &claim, &seen, now, &mut Vec::new())
     }
 }

@@ -85,9 +85,14 @@ async fn runs_beyond_what_a_node_can_renew_are_cancelled_and_the_log_says_why() 
 }
 
 #[tokio::test(start_paused = true)]
-async fn of_more_runs_than_a_node_can_renew_those_in_progress_come_first() {
+async fn a_node_starts_no_more_runs_than_it_can_renew_at_half_its_speed() {
     let _collecting = Log::collect();
-    let node = wire_with_round_trip(20).node("a");
+    let wire = wire_with_round_trip(20);
+    let node = wire.node("a");
+    tokio::spawn(async move {
+        sleep(SECOND * 8).await;
+        wire.with(|state| state.one_way *= 2);
+    });
     let call = |number: u32| {
         let (node, job) = (node.clone(), Job::new(number.to_string()).ttl(SECOND * 3));
         async move { node.run(&job, async { sleep(SECOND * 15).await }).await }
@@ -96,7 +101,7 @@ async fn of_more_runs_than_a_node_can_renew_those_in_progress_come_first() {
     for error in calls.iter().filter_map(|call| call.as_ref().err()) {
         assert!(error.to_string().contains("behind with renewing its leases"), "{error}");
     }
-    // The link carries 1,600 renewals a second, and each run needs one a second.
+    // At first the link carries 1,600 renewals a second, and each run needs one a second.
     assert!(calls.iter().flatten().count() >= 1600);
     assert!(runs(&node, &Job::new("later")).await);
 }

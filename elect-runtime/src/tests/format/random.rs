@@ -87,6 +87,7 @@ pub fn successor(rng: &mut Rng, before: &Record) -> Record {
             wants_since: maybe(rng, time),
             until: time(rng),
         }),
+        permit_passed: maybe(rng, time),
         invalid: maybe(rng, |rng| {
             Invalid { reason: text(rng), since: time(rng), is_dismissed: rng.bool() }.into()
         }),
@@ -159,20 +160,21 @@ fn period(rng: &mut Rng) -> Period {
 }
 
 fn stretch(rng: &mut Rng) -> Stretch {
-    use MissReason::{
-        Failed, Overtaken, Paused, ScheduleChanged, Skipped, TooLate, TooOld, Unfinished,
-        Unrecorded,
-    };
     let reasons = [
-        Overtaken,
-        TooLate,
-        TooOld,
-        Paused,
-        ScheduleChanged,
-        Unfinished,
-        Failed,
-        Skipped,
-        Unrecorded,
+        MissReason::Overtaken,
+        MissReason::TooLate,
+        MissReason::TooOld,
+        MissReason::Paused,
+        MissReason::ScheduleChanged,
+        MissReason::Unfinished,
+        MissReason::Failed,
+        MissReason::Retired,
+        MissReason::WaitedForJob,
+        MissReason::WaitedForPermit,
+        MissReason::NothingToFollow,
+        MissReason::Unlisted,
+        MissReason::Skipped,
+        MissReason::Unrecorded,
     ];
     let one = Stretch::one(&text(rng), time(rng), pick(rng, &reasons));
     Stretch { last: time(rng), count: rng.u64(..), is_dismissed: rng.bool(), ..one }

@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::time::{Duration, SystemTime};
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::time::{EPOCH, micros, system_time};
@@ -227,4 +228,25 @@ async fn a_job_that_leaves_cron_and_comes_back_before_its_first_run_is_not_held_
     a.resume("job").await.unwrap();
     sleep(SECOND * 40).await;
     assert!(timeout(MINUTE, runs(&b, &job)).await.unwrap());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_by_hand_in_a_pause_lists_none_of_the_ticks_that_fell_in_it() {
+    let fleet = isolate_at(first_tick());
+    let node = fleet.elector();
+    assert!(runs(&node, &every_minute()).await);
+    node.pause("job").await.unwrap();
+    sleep(MINUTE * 3).await;
+    node.trigger("job").await.unwrap();
+    assert!(runs(&node, &Job::new("job")).await);
+    assert_eq!(node.status("job").await.unwrap().missed(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scheduler_loses_no_short_period_to_the_term_of_a_node_that_has_left() {
+    let (fleet, job) = (isolate_at(first_tick()), Job::new("job").once_per(SECOND * 2));
+    assert!(runs(&fleet.node("gone"), &job).await);
+    let node = fleet.node("b");
+    timeout(SECOND * 7, node.schedule(|| runs(&node, &job).map(drop))).await.unwrap_err();
+    assert_eq!(node.status("job").await.unwrap().runs().len(), 4);
 }

@@ -7,7 +7,7 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::super::wire::{HOUR, SECOND};
-use super::fleet::{Fleet, MINUTE, TICK, TTL, Tenant, tenants, tenants_that_take};
+use super::fleet::{Fleet, MINUTE, TICK, TTL, Tenant, many, tenants, tenants_that_take};
 use crate::Health::{Failing, Invalid, Late, Missed, Waiting};
 use crate::{Elector, Error, Job, MissReason, Outcome, SkipReason};
 
@@ -45,6 +45,16 @@ async fn a_report_starts_when_the_latest_tick_of_each_export_has_succeeded() {
     );
     fleet.until(25 * MINUTE + TTL + SECOND).await;
     assert_eq!(fleet.starts_of("report").len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_weekly_report_waits_for_the_export_of_its_own_day() {
+    let (fleet, _log) = Fleet::new(tenants_that_take(MINUTE, 1), identity);
+    // The year began on a Wednesday.
+    start(&fleet, "a", &report().cron("10 0 * * THU"));
+    fleet.until(DAY + HOUR).await;
+    let ended = DAY + TICK + MINUTE;
+    assert!(matches!(fleet.starts_of("report")[..], [at] if (ended..=ended + TTL).contains(&at)));
 }
 
 #[tokio::test(start_paused = true)]
@@ -152,7 +162,7 @@ async fn a_tick_that_the_export_never_owed_is_missed_and_for_a_new_report_no_fau
 
 #[tokio::test(start_paused = true)]
 async fn reports_that_wait_take_no_slot_and_no_requests() {
-    let (fleet, _log) = Fleet::new(tenants(400), identity);
+    let (fleet, _log) = Fleet::new(tenants(many(400)), identity);
     let step = async |(fleet, node): (Fleet, Elector), Tenant { id, .. }| {
         let job = Job::from_template("step:{id}", &[&id]).cron("10 0 * * *");
         match id {
@@ -169,7 +179,7 @@ async fn reports_that_wait_take_no_slot_and_no_requests() {
     let (loads, swaps) = fleet.requests_in(6 * TTL).await;
     assert!(loads + swaps < 6 * (5 * (6 + 12) + 2 * 3), "{loads} {swaps}");
     fleet.until(TICK + 3 * MINUTE + 2 * TTL).await;
-    fleet.assert_each_finished_once(400);
+    fleet.assert_each_finished_once(many(400));
 }
 
 #[tokio::test(start_paused = true)]

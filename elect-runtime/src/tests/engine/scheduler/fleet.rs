@@ -28,6 +28,11 @@ pub struct Tenant {
     pub work: Duration,
 }
 
+/// How many tenants a test of size has. `ELECT_TENANTS` gives it more.
+pub fn many(quick: usize) -> usize {
+    std::env::var("ELECT_TENANTS").map_or(quick, |count| count.parse().unwrap())
+}
+
 pub fn tenants(count: usize) -> Vec<Tenant> {
     let tenant = |id| Tenant { id, cron: "10 0 * * *", zone: "UTC", work: Duration::ZERO };
     (0..count).map(tenant).collect()

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
 use super::super::wire::{HOUR, SECOND, Wire};
-use super::fleet::{Fleet, MINUTE, Ran, TICK, TTL, tenants_that_take};
+use super::fleet::{Fleet, MINUTE, Ran, TICK, TTL, many, tenants_that_take};
 use crate::{Cause, Elector, Health, Job, MissReason};
 
 /// Worked out from when each body began and stopped.
@@ -23,11 +23,12 @@ fn most_at_once(fleet: &Fleet) -> usize {
 #[tokio::test(start_paused = true)]
 async fn five_run_at_once_and_at_least_four_on_average_on_three_nodes_or_thirty() {
     for nodes in [3, 30] {
-        let (fleet, _log) = Fleet::new(tenants_that_take(SECOND, 240), |job| job.limit(5));
+        let count = many(240);
+        let (fleet, _log) = Fleet::new(tenants_that_take(SECOND, count), |job| job.limit(5));
         fleet.until(9 * MINUTE).await;
         fleet.start_nodes(nodes);
-        fleet.until(TICK + SECOND * 240 / 4).await;
-        fleet.assert_each_finished_once(240);
+        fleet.until(TICK + SECOND * u32::try_from(count / 4).unwrap()).await;
+        fleet.assert_each_finished_once(count);
         assert_eq!(most_at_once(&fleet), 5);
     }
 }
@@ -108,6 +109,17 @@ async fn a_tick_that_waits_for_a_permit_says_who_has_them_and_is_then_missed_for
         MissReason::WaitedForPermit
     );
     assert_eq!(fleet.starts_of("sync:1"), [Duration::ZERO; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_that_drains_through_the_limit_is_no_fault() {
+    let (fleet, _log) = Fleet::new(tenants_that_take(2 * MINUTE, 12), |job| job.limit(1));
+    fleet.start_nodes(2);
+    for minute in 1..22 {
+        fleet.until(TICK + MINUTE * minute).await;
+        assert_ne!(fleet.with_health(Health::Waiting).await, []);
+        assert_eq!(fleet.with_health(Health::Late).await, []);
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use super::super::wire::{HOUR, SECOND, Wire};
-use super::fleet::{Fleet, MINUTE, TICK, TTL, Tenant, tenants, tenants_that_take};
+use super::fleet::{Fleet, MINUTE, TICK, TTL, Tenant, many, tenants, tenants_that_take};
 use crate::store::{Expiry, Fields, Store, Swap};
 use crate::{Cause, Elector, Error, Health, Job};
 
@@ -40,10 +40,9 @@ fn latest_start(fleet: &Fleet) -> Duration {
     fleet.runs().iter().map(|run| run.started).max().unwrap()
 }
 
-/// `ELECT_TENANTS` makes it larger.
 #[tokio::test(start_paused = true)]
 async fn a_tick_costs_a_hundred_nodes_what_it_costs_three() {
-    let count = std::env::var("ELECT_TENANTS").map_or(150, |count| count.parse().unwrap());
+    let count = many(150);
     let mut costs = Vec::new();
     for nodes in [3, 30, 100] {
         let (fleet, _log) = Fleet::new(tenants(count), identity);

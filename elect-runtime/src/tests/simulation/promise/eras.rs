@@ -125,5 +125,10 @@ fn first_tick(
     let reach = micros(ttl + old.map_or(std::time::Duration::ZERO, |(old, _)| old.step));
     let claimed = earlier.map(|it| it.tick.unwrap_or(it.at + reach)).max().max(forgotten);
     let after = |time: Option<Micros>| time.map_or(0, |time| cron.next(time));
-    (may.max(after(taken)), must.max(after(claimed)))
+    // A tick that comes soon after the old calendar's last run stands for that run.
+    let soon = old.map_or(0, |(old, _)| micros(old.step.min(cron.step)) / 4);
+    let was_the_last =
+        taken == claimed && old.is_some_and(|(old, due)| taken == Some(old.latest(due - 1)));
+    let taken = taken.map(|tick| if was_the_last { tick + soon } else { tick });
+    (may.max(after(taken)), must.max(after(claimed.map(|tick| tick + soon))))
 }

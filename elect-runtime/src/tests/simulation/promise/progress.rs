@@ -177,8 +177,7 @@ fn schedule_is_on_time(model: &Model<'_>) -> Check {
             Kind::Cron(_) => NEVER,
             Kind::OncePer(period) => {
                 // It keeps its phase, so it may be due sooner than a period after the last run.
-                let term = if again == NEVER { last.at + ttl } else { 0 };
-                last.win.stored.once_per_due.min(last.at + micros(period)).max(term)
+                last.win.stored.once_per_due.min(last.at + micros(period))
             }
             _ if again != NEVER => NEVER,
             _ => 0,

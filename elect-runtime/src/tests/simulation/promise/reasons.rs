@@ -188,7 +188,8 @@ impl<'a> View<'a> {
             (Kind::Cron(cron), Some(tick)) => self.is_owed(cron, tick, is_triggered),
             (Kind::Cron(_), None) | (_, Some(_)) => false,
             (Kind::OncePer(period), None) => {
-                (is_triggered || self.terms_are_closed()) && self.is_new_period(period)
+                let minds_terms = !is_triggered && self.this.call.timer.is_some();
+                (!minds_terms || self.terms_are_closed()) && self.is_new_period(period)
             }
             _ if is_handed_over => false,
             (Kind::EveryCall, None) => self.terms_are_closed(),

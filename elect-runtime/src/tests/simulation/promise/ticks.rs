@@ -1,6 +1,6 @@
 //! Each tick that is owed is run, or someone is told that it was not.
 
-use super::super::journal::{Origin, WriteEntry};
+use super::super::journal::{Loss, Origin, WriteEntry};
 use super::super::spec::Spec;
 use super::super::time::{Micros, NEVER, micros};
 use super::Check;
@@ -107,11 +107,14 @@ fn is_lost(model: &Model<'_>, tick: Micros) -> bool {
 
 /// After a loss, a tick that another node may have run is reported, and not run.
 fn is_unrecorded(model: &Model<'_>, era: &Era, tick: Micros) -> bool {
-    let mut losses = model.journal.losses_between(0, passed_at(model, tick));
-    model.tally.excuse(
-        Excuse::ForgottenTicks,
-        losses.any(|it| tick <= it.met) && is_paused_or_reported(model, era, tick),
-    )
+    let Model { journal, tally, .. } = *model;
+    let is_told = |loss: &Loss| {
+        let mut mending = journal.writes.iter().filter(|it| it.at == loss.met);
+        is_paused_or_reported(model, era, tick)
+            || tally.excuse(Excuse::LostWarning, mending.any(|it| is_unheard(model, it)))
+    };
+    let mut losses = journal.losses_between(0, passed_at(model, tick));
+    tally.excuse(Excuse::ForgottenTicks, losses.any(|it| tick <= it.met && is_told(it)))
 }
 
 fn is_excused(model: &Model<'_>, era: &Era, tick: Micros) -> bool {

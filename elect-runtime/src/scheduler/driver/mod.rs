@@ -1,9 +1,11 @@
 //! Runs a [`Timetable`] on tokio: it starts the calls that are due, and feeds back what they show.
 
+mod calls;
+mod roster;
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use elect_grammar::DEFAULT_TTL;
 use tokio::sync::Notify;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -11,23 +13,20 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::clock::Clock;
-use super::cohort::hash;
-use super::entry::{Called, Urge};
-use super::faults::{Faults, REPEAT};
+use super::entry::Urge;
+use super::faults::Faults;
 use super::group::Group;
 use super::list::{Function, List, ListChange, Subscription};
 use super::marks;
 use super::queue::{Id, Key, Line};
 use super::seat::{Renewed, Seat};
 use super::timetable::Timetable;
-use super::watch::{Complaint, FunctionWatch, ListWatch};
+use super::watch::{FunctionWatch, ListWatch};
 use crate::call::engine::Engine;
-use crate::call::pass::{EntryCall, Fate, Pass, Passed};
+use crate::call::pass::Passed;
 use crate::client::request::Reading;
 use crate::elector::RELEASE_ALLOWANCE;
 use crate::error::{Error, StoreError};
-use crate::job::Job;
-use crate::record::bell::tone;
 use crate::record::time::{MINUTE, Micros, micros};
 use crate::telemetry;
 
@@ -168,58 +167,6 @@ impl Driver {
             .min()
     }
 
-    /// `None` if the group has no free slot, or no entry that is due.
-    fn start_call(&mut self, group: usize, now: Micros) -> Option<()> {
-        let (slot, line) = self.groups[group].free_slot()?;
-        let (id, entry) = self.timetable.begin_call(group, line, now)?;
-        let watch = &self.functions[function_of(id, self.lists.len())];
-        watch.call_began(id, entry, &mut self.faults, now);
-        let (function, name, known) = (entry.function.clone(), watch.name, entry.jobs.clone());
-        let (events, slot) = (self.events.clone(), Arc::new(slot));
-        let on_job = Box::new(move |job: Option<&Job>| {
-            if job.is_none_or(|job| known.iter().all(|(key, _)| **key != *job.key())) {
-                for key in job.into_iter().flat_map(Job::awaited_keys) {
-                    _ = events.send(News::Awaits(id, tone(key)));
-                }
-                let job = job.map(|job| (job.key().into(), hash((id.rank, name, job.identity()))));
-                _ = events.send(News::NewJob(id, job));
-            }
-        });
-        self.groups[group].began(id, slot.clone(), now);
-        let call = EntryCall { slot, on_job, has_failed: entry.has_failed(), function: name };
-        let pass = Pass::make(Some(self.engine.clone()), Some(call), move || function());
-        self.spawn_for_event(async move {
-            let mut passed = pass.await;
-            if id.group != JOBS && marks::invalid_job(&passed).await.is_err() {
-                passed.wake = Some((Instant::now() + DEFAULT_TTL).into());
-            }
-            News::CallEnded(id, passed)
-        });
-        Some(())
-    }
-
-    fn renew_seat(&mut self, now: Micros) {
-        let (period, mut lists) = (self.seat.period(), Vec::new());
-        for (number, group) in self.groups.iter_mut().enumerate() {
-            let roll = &mut self.timetable.groups[number];
-            // A call that hangs before its job must not keep an old digest in force.
-            if roll.unknown <= group.calls.len()
-                && roll.cohort.settle(now + self.refresh + 2 * period)
-            {
-                roll.cohort.meet(&self.seat.roster);
-                self.timetable.cast_roles(number);
-            }
-            lists.push(group.share(&mut self.timetable, number, period, now));
-        }
-        lists.retain(|list| list.entries > 0);
-        let (engine, renew) =
-            (self.engine.clone(), self.seat.begin_renewal(&self.engine.settings.node, lists, now));
-        self.spawn_for_event(async move {
-            let _turn = engine.bell_turn.lock().await;
-            News::Renewed(engine.change_bell(renew).await)
-        });
-    }
-
     fn tell_faults(&mut self, now: Micros) {
         for (key, reason) in self.faults.take_due(now) {
             let (engine, events) = (self.engine.clone(), self.events.clone());
@@ -284,91 +231,6 @@ impl Driver {
             self.timetable.remove(id);
             self.functions[group - 1].complain(id, None, &mut self.faults, now);
         }
-    }
-
-    fn call_ended(&mut self, id: Id, passed: &Passed) -> Result<(), Error> {
-        self.groups[id.group].calls.remove(&id).inspect(|(_, slot)| slot.free());
-        let (moment, watch) = (Instant::now(), &self.functions[function_of(id, self.lists.len())]);
-        let (now, reports) = (self.clock.time(moment), &passed.reports);
-        let shared = self.timetable.shared_key(id).map(|key| watch.shares(key));
-        let invalid = passed.invalid().map(|(_, error)| error).or(shared.as_ref());
-        invalid.filter(|_| id.group == JOBS).map_or(Ok(()), |error| Err(error.clone()))?;
-        if let Some(error) = &passed.error
-            && self.timetable.entry(id).is_some_and(|it| !it.has_failed())
-        {
-            telemetry::function_failed(watch.name, error);
-        }
-        self.seat.met_ttl(reports.iter().filter_map(|it| it.ttl).min());
-        let wake = passed.wake.map(|wake| self.clock.wake_time(wake, moment));
-        // Only another call shows that a key is shared no more.
-        let wake = wake.into_iter().chain(shared.as_ref().map(|_| now + REPEAT)).min();
-        let called = Called {
-            wake,
-            // With a tick in each second, a second's leeway would lose every other one.
-            leeway: passed
-                .leeway
-                .filter(|_| shared.is_none())
-                .map(|it| micros(it).min(wake.map_or(0, |at| (at - now) / 4))),
-            has_won: reports.iter().any(|it| matches!(it.fate, Fate::Succeeded | Fate::Ran)),
-            has_failed: passed.error.is_some() || passed.invalid().is_some(),
-            is_undecided: passed.error.is_some()
-                || reports.is_empty()
-                || reports.iter().any(|it| it.fate == Fate::Undecided),
-        };
-        self.timetable.call_ended(id, called, |key| {
-            !passed.is_partial && reports.iter().all(|it| it.key != key)
-        });
-
-        let complaint = match (
-            self.timetable.entry(id),
-            marks::unmarkable(passed).or(shared.as_ref()),
-            &passed.error,
-        ) {
-            (Some(_), Some(error), _) => Some(Complaint::Invalid(error.to_string())),
-            (Some(entry), None, error) if !entry.has_reached_a_job => Some(match error {
-                Some(error) => Complaint::Failed(self.engine.error_to_store(error)),
-                None => Complaint::LeftOut {
-                    are_all_called: id.group == JOBS
-                        || self.timetable.groups[id.group].unknown == 0,
-                },
-            }),
-            _ => None,
-        };
-        watch.complain(id, complaint, &mut self.faults, now);
-        Ok(())
-    }
-
-    fn seat_renewed(&mut self, answer: Result<(Renewed, Reading), StoreError>) {
-        let is_time_to_visit = match answer {
-            Ok((renewed, reading)) => {
-                let has_stepped_back = self
-                    .clock
-                    .correct(reading.arrived, &(reading.now..=reading.latest(reading.arrived)));
-                if has_stepped_back || renewed.tones.is_none() {
-                    self.timetable.read_all_again();
-                }
-                for tone in renewed.tones.iter().flatten() {
-                    self.timetable.hear(*tone, Urge::Order);
-                    self.faults.hear(*tone);
-                }
-                self.seat.renewed(&renewed, self.clock.time(reading.decided))
-            }
-            Err(error) => {
-                if self.seat.failed() {
-                    telemetry::bell_unreadable(&error.reason);
-                }
-                true
-            }
-        };
-        for group in 0..self.groups.len() {
-            if self.timetable.groups[group].cohort.meet(&self.seat.roster) {
-                self.timetable.cast_roles(group);
-            }
-        }
-        if is_time_to_visit {
-            self.timetable.visit_next();
-        }
-        self.not_retired.drain(..).for_each(|key| self.timetable.note_if_unused(key, JOBS));
     }
 
     /// Shutdown cancels runs, but not what a function does outside them. So this wait has a limit.

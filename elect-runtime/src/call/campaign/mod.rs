@@ -1,10 +1,13 @@
 //! Asks the store until a call has won or lost.
 
+mod loss;
+mod needs;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use elect_grammar::Due;
-use tokio::time::{Instant, sleep_until, timeout};
+use tokio::time::{Instant, sleep_until};
 
 use super::after::{self, LookUp};
 use super::cleanup::Duty;
@@ -12,7 +15,7 @@ use super::engine::Engine;
 use super::failover::{self, Replication};
 use super::lease::{Lease, slept};
 use super::memory::Warning;
-use super::permits::{self, Permit};
+use super::permits::Permit;
 use super::rig::Force;
 use super::run::current;
 use super::slots::Slot;
@@ -25,7 +28,7 @@ use crate::outcome::{Skip, SkipReason};
 use crate::record::node::Node;
 use crate::record::time::{Micros, micros};
 use crate::record::{Record, Writing};
-use crate::rules::claim::{Caller, Claim, Event, Need, Start, Verdict};
+use crate::rules::claim::{Caller, Claim, Event, Start, Verdict};
 use crate::rules::recover::{Held, Seen};
 use crate::rules::timers::Timer;
 use crate::rules::{election, jumps};
@@ -316,61 +319,6 @@ impl<'a> Campaign<'a> {
         Ok(None)
     }
 
-    /// `None` if the call must ask again.
-    async fn meet(&mut self, need: Need, reading: &Reading) -> Result<Option<Election>, Error> {
-        let Self { engine, call, .. } = *self;
-        let met = match (need, &call.options.limit) {
-            (Need::LookUp(tick), _) => {
-                after::look_up(engine, call, tick).await.map(|it| self.looked_up = Some(it.into()))
-            }
-            (Need::Permit, Some(limit)) => {
-                let obtain = async {
-                    call.slot.as_deref().inspect(|slot| slot.give_up());
-                    let mut permit = permits::obtain(engine, call, limit).await;
-                    // The runs that have the slots may themselves be waiting for this permit.
-                    if let Some(slot) = &call.slot
-                        && timeout(call.options.ttl, slot.take_again()).await.is_err()
-                    {
-                        permit = None;
-                        slot.take_again().await;
-                    }
-                    permit
-                };
-                let permit = engine.shutdown.begun.run_until_cancelled(obtain).await.flatten();
-                // The other job may have been ordered to run again meanwhile.
-                (self.has_waited, self.looked_up) = (true, None);
-                permit.transpose().map(|permit| self.permit = permit.map(Box::new))
-            }
-            _ => {
-                let next_tick = self
-                    .start
-                    .zip(call.options.calendar())
-                    .and_then(|(start, it)| it.next(start.latest + micros(call.options.ttl)));
-                let next_tick =
-                    next_tick.filter(|tick| *tick > reading.now && call.caller == Caller::Direct);
-                let Some(next_tick) = next_tick else {
-                    return Ok(Some(
-                        self.lose(Skip::new(SkipReason::Waiting, None), Some((reading, None))),
-                    ));
-                };
-                self.looked_up = None;
-                let pause = self.polls.pause();
-                self.wait(reading.wake(next_tick).at.min(Instant::now() + pause), None).await;
-                Ok(())
-            }
-        };
-        match met {
-            Err(error) if error.cause.is_lasting() => return Err(error.into()),
-            // If the store is down, the job's own record shows that too.
-            Err(_) => {
-                let pause = self.polls.pause();
-                self.wait(Instant::now() + pause, call.slot.as_deref()).await;
-            }
-            Ok(()) => {}
-        }
-        Ok(None)
-    }
-
     /// A win that was heard too late to start on is asked for again, which renews it.
     fn accept(&mut self, reading: Reading, late_by: Option<Micros>) -> Option<Won> {
         let (call, Record { win, plan, policy, .. }) = (self.call, &*reading.record);
@@ -394,38 +342,6 @@ impl<'a> Campaign<'a> {
             reading: Box::new(reading),
             permit: self.permit.take(),
         })
-    }
-
-    /// `told` is the record that the call lost on, and when another call could fare better.
-    fn lose(&self, skip: Skip, told: Option<(&Reading, Option<Micros>)>) -> Election {
-        let options = &self.call.options;
-        if skip.reason() == SkipReason::OtherTimer
-            && self.engine.memory().may_warn(self.call.label, Warning::Timers)
-        {
-            self.call.subject().warn(format_args!(
-                "skips from now on while {skip}. If one clock calls the nodes in turn, add `every_call`"
-            ));
-        }
-        let poll = Some((Instant::now() + options.ttl).into());
-        let try_at = told.and_then(|(reading, time)| Some(reading.wake(time?)));
-        // The election does not say when a job that is running or paused may next fall due.
-        let next_tick = || {
-            let (reading, _) = told.filter(|_| self.call.caller.comes_back())?;
-            Some(reading.wake(match &options.due {
-                Due::OncePer(period) => reading.now + micros(*period),
-                _ => options.calendar()?.next(reading.now)?,
-            }))
-        };
-        let (due, look) = match skip.reason() {
-            SkipReason::Paused => (next_tick(), None),
-            SkipReason::Waiting => (
-                next_tick(),
-                poll.filter(|_| self.looked_up.as_ref().is_some_and(|it| !it.will_ring)),
-            ),
-            SkipReason::Running => (next_tick(), try_at.or(poll)),
-            _ => (try_at, poll.filter(|_| try_at.is_none())),
-        };
-        Election::Lost { skip, come_back: ComeBack { due, look }, has_waited: self.has_waited }
     }
 
     /// Leaves `slot` to other calls meanwhile.
