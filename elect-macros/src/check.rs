@@ -5,31 +5,31 @@ use elect_grammar::{Name, Settings, Value};
 use proc_macro2::{Span, TokenStream};
 use syn::{Error, Expr, ExprLit, Lit, LitStr, Path, Result};
 
-use crate::function::Function;
-use crate::parse::{Options, Setting, ungroup};
+use crate::function::Annotated;
+use crate::parse::{Argument, Arguments, ungroup};
 use crate::{placeholder, value};
 
 /// Options that are known to be valid, as far as a compiler can tell.
 pub struct Checked<'a> {
-    pub key: Key,
-    pub after: Vec<Key>,
-    pub limit_key: Option<Key>,
+    pub key: KeyArgument,
+    pub after: Vec<KeyArgument>,
+    pub limit_key: Option<KeyArgument>,
     pub settings: Settings,
     /// Has the expressions whose values `settings` does not know.
-    pub written: &'a Options,
+    pub written: &'a Arguments,
     pub map_err: Option<&'a Expr>,
     pub elector: Option<&'a Expr>,
     pub runtime: Option<Path>,
 }
 
-pub struct Key {
+pub struct KeyArgument {
     pub template: String,
     pub span: Span,
     /// One expression for each placeholder, in order.
     pub values: Vec<TokenStream>,
 }
 
-pub fn check<'a>(options: &'a Options, function: &Function) -> Result<Checked<'a>> {
+pub fn check<'a>(options: &'a Arguments, function: &Annotated) -> Result<Checked<'a>> {
     let key = key(options, function)?;
     let after = options.get(Name::After).map_or(Ok(Vec::new()), |it| keys(it, function))?;
     let limit_key =
@@ -58,7 +58,7 @@ pub fn check<'a>(options: &'a Options, function: &Function) -> Result<Checked<'a
     })
 }
 
-fn settings(options: &Options) -> Result<Settings> {
+fn settings(options: &Arguments) -> Result<Settings> {
     let length = |name| read(options, name, value::duration);
     let flag = |name| options.get(name).map_or(Ok(false), value::flag);
     Ok(Settings {
@@ -87,14 +87,14 @@ fn settings(options: &Options) -> Result<Settings> {
 }
 
 fn read<T>(
-    options: &Options,
+    options: &Arguments,
     name: Name,
-    reader: fn(&Setting) -> Result<Value<T>>,
+    reader: fn(&Argument) -> Result<Value<T>>,
 ) -> Result<Value<T>> {
     options.get(name).map_or(Ok(Value::Unset), reader)
 }
 
-fn key(options: &Options, function: &Function) -> Result<Key> {
+fn key(options: &Arguments, function: &Annotated) -> Result<KeyArgument> {
     let Some(setting) = options.get(Name::Key) else {
         let example = Name::Key.example();
         let message = format!("a job needs a key that names it: write `#[single_node({example})]`");
@@ -110,7 +110,7 @@ fn key(options: &Options, function: &Function) -> Result<Key> {
 }
 
 /// One key, or an array of them.
-fn keys(setting: &Setting, function: &Function) -> Result<Vec<Key>> {
+fn keys(setting: &Argument, function: &Annotated) -> Result<Vec<KeyArgument>> {
     match ungroup(&setting.value) {
         Expr::Array(array) => {
             array.elems.iter().map(|key| other_key(setting, key, function)).collect()
@@ -119,7 +119,7 @@ fn keys(setting: &Setting, function: &Function) -> Result<Vec<Key>> {
     }
 }
 
-fn other_key(setting: &Setting, key: &Expr, function: &Function) -> Result<Key> {
+fn other_key(setting: &Argument, key: &Expr, function: &Annotated) -> Result<KeyArgument> {
     match ungroup(key) {
         Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if text.suffix().is_empty() => {
             template(text, function)
@@ -134,7 +134,7 @@ fn other_key(setting: &Setting, key: &Expr, function: &Function) -> Result<Key> 
     }
 }
 
-fn template(literal: &LitStr, function: &Function) -> Result<Key> {
+fn template(literal: &LitStr, function: &Annotated) -> Result<KeyArgument> {
     let (template, span) = (literal.value(), literal.span());
     let values = Template::parse(&template)
         .and_then(|parsed| {
@@ -142,5 +142,5 @@ fn template(literal: &LitStr, function: &Function) -> Result<Key> {
             parsed.paths().map(resolve).collect()
         })
         .map_err(|message| Error::new_spanned(literal, message))?;
-    Ok(Key { template, span, values })
+    Ok(KeyArgument { template, span, values })
 }

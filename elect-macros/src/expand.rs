@@ -9,9 +9,9 @@ use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr};
 
-use crate::check::{Checked, Key};
-use crate::function::{Function, is_single_node};
-use crate::parse::Setting;
+use crate::check::{Checked, KeyArgument};
+use crate::function::{Annotated, is_single_node};
+use crate::parse::Argument;
 
 // Input:
 //     #[single_node(key = "sync:{tenant}", ttl = 30)]
@@ -30,8 +30,8 @@ use crate::parse::Setting;
 //             { BODY }
 //         }, returns.describer().with_text()).await
 //     }
-pub fn function(function: &Function, options: &Checked) -> TokenStream {
-    let Function { head, inner_attributes, .. } = function;
+pub fn function(function: &Annotated, options: &Checked) -> TokenStream {
+    let Annotated { head, inner_attributes, .. } = function;
     let runtime =
         options.runtime.as_ref().map_or(quote!(::elect_runtime), ToTokens::to_token_stream);
     let site = site(function, &options.key);
@@ -69,7 +69,7 @@ pub fn error(error: &Error, item: TokenStream) -> TokenStream {
     quote!(#error #[allow(unused_variables)] #item)
 }
 
-fn election(function: &Function, options: &Checked) -> TokenStream {
+fn election(function: &Annotated, options: &Checked) -> TokenStream {
     let job = job(options);
     let elector = elector(options.elector);
     let conversions = conversions(function, options);
@@ -106,14 +106,14 @@ fn same_return_type() -> TokenStream {
 
 /// Gives the text of an `Err`, in the best way that its type allows. It stands after the body,
 /// because the compiler must know that type by then.
-fn failure(function: &Function) -> TokenStream {
+fn failure(function: &Annotated) -> TokenStream {
     if function.returns_opaque_future() {
         return quote!(::core::option::Option::None);
     }
     quote_spanned!(Span::mixed_site()=> __elect_returns.describer().with_text())
 }
 
-fn site(function: &Function, key: &Key) -> TokenStream {
+fn site(function: &Annotated, key: &KeyArgument) -> TokenStream {
     let template = &key.template;
     let name = function.signature.ident.to_string();
     quote! {
@@ -126,7 +126,7 @@ fn site(function: &Function, key: &Key) -> TokenStream {
     }
 }
 
-fn job_with(Key { template, span, values }: &Key) -> TokenStream {
+fn job_with(KeyArgument { template, span, values }: &KeyArgument) -> TokenStream {
     if values.is_empty() {
         quote!(__elect::Job::new(#template))
     } else {
@@ -152,7 +152,7 @@ fn job(options: &Checked) -> TokenStream {
 }
 
 /// The call of `Job`'s method for one option, if that has one and is switched on.
-fn setter(setting: &Setting, settings: &Settings) -> Option<TokenStream> {
+fn setter(setting: &Argument, settings: &Settings) -> Option<TokenStream> {
     let expression = &setting.value;
     let duration = |value: Value<Duration>| match value {
         Value::Known(length) => {
@@ -208,7 +208,7 @@ fn elector(elector: Option<&Expr>) -> TokenStream {
 }
 
 /// The one place that asks anything of the return type, so that a wrong one gives one error.
-fn conversions(function: &Function, options: &Checked) -> TokenStream {
+fn conversions(function: &Annotated, options: &Checked) -> TokenStream {
     let new = if options.settings.once { quote!(for_once) } else { quote!(new) };
     let map_err = options.map_err.map_or(
         quote!(__elect::NoMapErr),
@@ -226,7 +226,7 @@ fn conversions(function: &Function, options: &Checked) -> TokenStream {
 
 /// A block of their own keeps the user's leading items from following our statement, which clippy
 /// would flag. Around a lone expression it would be flagged itself, as `unused_braces`.
-fn nested_statements(function: &Function) -> TokenStream {
+fn nested_statements(function: &Annotated) -> TokenStream {
     let statements = &function.statements;
     if syn::parse2::<Expr>(statements.clone()).is_ok() {
         statements.clone()
@@ -236,7 +236,7 @@ fn nested_statements(function: &Function) -> TokenStream {
 }
 
 /// With the user's own brace tokens, lints and errors treat the block as theirs.
-fn in_own_braces(function: &Function, content: &TokenStream) -> TokenStream {
+fn in_own_braces(function: &Annotated, content: &TokenStream) -> TokenStream {
     let mut block = TokenStream::new();
     function.braces.surround(&mut block, |inside| content.to_tokens(inside));
     block

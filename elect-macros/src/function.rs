@@ -15,7 +15,7 @@ use syn::{
 const NOT_A_FUNCTION: &str =
     "`#[single_node]` goes on an `async fn`: move it to the job's function";
 
-pub struct Function {
+pub struct Annotated {
     /// Everything before the body, exactly as written.
     pub head: TokenStream,
     pub signature: Signature,
@@ -26,7 +26,7 @@ pub struct Function {
     pub boxed_by: Option<Expr>,
 }
 
-impl Parse for Function {
+impl Parse for Annotated {
     fn parse(input: ParseStream) -> Result<Self> {
         let attributes = input.call(Attribute::parse_outer)?;
         if let Some(again) = attributes.iter().find(|attribute| is_single_node(attribute)) {
@@ -64,7 +64,7 @@ impl Parse for Function {
     }
 }
 
-impl Function {
+impl Annotated {
     /// Whether it is `fn .. -> impl Future`, whose output the compiler learns only after the body.
     pub fn returns_opaque_future(&self) -> bool {
         let ReturnType::Type(_, output) = &self.signature.output else {

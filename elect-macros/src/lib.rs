@@ -11,8 +11,8 @@ mod value;
 
 use proc_macro2::TokenStream;
 
-use crate::function::Function;
-use crate::parse::Options;
+use crate::function::Annotated;
+use crate::parse::Arguments;
 
 // Documented where `elect-runtime` re-exports it, so that the examples can run.
 #[proc_macro_attribute]
@@ -27,8 +27,8 @@ pub fn single_node(
 }
 
 fn transform(options: TokenStream, item: TokenStream) -> syn::Result<TokenStream> {
-    let function: Function = syn::parse2(item)?;
-    let options: Options = syn::parse2(options)?;
+    let function: Annotated = syn::parse2(item)?;
+    let options: Arguments = syn::parse2(options)?;
     let checked = check::check(&options, &function)?;
     Ok(expand::function(&function, &checked))
 }

@@ -10,22 +10,22 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Error, Expr, Lit, LitStr, Result, Token, parse_quote};
 
 /// The options in the order written, each at most once.
-pub struct Options(pub Vec<Setting>);
+pub struct Arguments(pub Vec<Argument>);
 
 /// `name = value`. A bare flag has the value `true`.
-pub struct Setting {
+pub struct Argument {
     pub name: Name,
     pub value: Expr,
     tokens: TokenStream,
 }
 
-impl Options {
-    pub fn get(&self, name: Name) -> Option<&Setting> {
+impl Arguments {
+    pub fn get(&self, name: Name) -> Option<&Argument> {
         self.0.iter().find(|setting| setting.name == name)
     }
 }
 
-impl Setting {
+impl Argument {
     pub fn literal(&self) -> Option<&Lit> {
         match ungroup(&self.value) {
             Expr::Lit(expr) => Some(&expr.lit),
@@ -65,11 +65,11 @@ pub fn ungroup(expr: &Expr) -> &Expr {
     }
 }
 
-impl Parse for Options {
+impl Parse for Arguments {
     fn parse(input: ParseStream) -> Result<Self> {
         let mut options = Self(Vec::new());
         while !input.is_empty() {
-            let setting: Setting = input.parse()?;
+            let setting: Argument = input.parse()?;
             let name = setting.name;
             if options.get(name).is_some() {
                 return Err(setting.refused(format_args!("`{name}` is set twice: remove one")));
@@ -89,7 +89,7 @@ impl Parse for Options {
     }
 }
 
-impl Parse for Setting {
+impl Parse for Argument {
     fn parse(input: ParseStream) -> Result<Self> {
         let (name, ident) = parse_name(input)?;
         let needs_value = || {

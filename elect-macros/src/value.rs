@@ -7,7 +7,7 @@ use elect_grammar::{Name, Value, limits};
 use quote::ToTokens;
 use syn::{BinOp, Expr, Lit, LitStr, Path, Result, UnOp};
 
-use crate::parse::{Setting, ungroup};
+use crate::parse::{Argument, ungroup};
 
 const NUMBER_TYPES: [&str; 14] = [
     "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize", "f32",
@@ -15,7 +15,7 @@ const NUMBER_TYPES: [&str; 14] = [
 ];
 
 /// Seconds, a string with units, or an expression that is left to run time.
-pub fn duration(setting: &Setting) -> Result<Value<Duration>> {
+pub fn duration(setting: &Argument) -> Result<Value<Duration>> {
     let name = setting.name;
     let length = match (setting.string()?, setting.literal()) {
         (Some(text), _) => from_text(name, &text.value()),
@@ -59,7 +59,7 @@ fn is_arithmetic(expr: &Expr) -> bool {
 }
 
 /// A string literal, or an expression that is left to run time.
-pub fn text(setting: &Setting) -> Result<Value<String>> {
+pub fn text(setting: &Argument) -> Result<Value<String>> {
     let name = setting.name;
     match (setting.string()?, setting.literal()) {
         (Some(text), _) => Ok(Value::Known(text.value())),
@@ -77,7 +77,7 @@ fn is_division(expr: &Expr) -> bool {
 }
 
 /// A whole number, or an expression that is left to run time.
-pub fn count(setting: &Setting) -> Result<Value<u32>> {
+pub fn count(setting: &Argument) -> Result<Value<u32>> {
     let count = match (setting.literal(), ungroup(&setting.value)) {
         (Some(Lit::Int(count)), _) => count.base10_parse().unwrap_or(u32::MAX),
         (Some(_), _) => {
@@ -94,7 +94,7 @@ pub fn count(setting: &Setting) -> Result<Value<u32>> {
     Ok(Value::Known(count))
 }
 
-pub fn flag(setting: &Setting) -> Result<bool> {
+pub fn flag(setting: &Argument) -> Result<bool> {
     let name = setting.name;
     match setting.literal() {
         Some(Lit::Bool(flag)) => Ok(flag.value),
@@ -104,7 +104,7 @@ pub fn flag(setting: &Setting) -> Result<bool> {
     }
 }
 
-pub fn finishes(setting: &Setting) -> Result<bool> {
+pub fn finishes(setting: &Argument) -> Result<bool> {
     match setting.string()?.map(LitStr::value).as_deref() {
         Some("cancel") => Ok(false),
         Some("finish") => Ok(true),
@@ -113,7 +113,7 @@ pub fn finishes(setting: &Setting) -> Result<bool> {
 }
 
 /// A value that is Rust code. Other attributes take theirs in quotes, so expect that mistake.
-pub fn code(setting: &Setting) -> Result<&Expr> {
+pub fn code(setting: &Argument) -> Result<&Expr> {
     let name = setting.name;
     match setting.literal() {
         Some(_) => Err(setting.bad_value(format_args!(
@@ -124,7 +124,7 @@ pub fn code(setting: &Setting) -> Result<&Expr> {
     }
 }
 
-pub fn path(setting: &Setting) -> Result<Path> {
+pub fn path(setting: &Argument) -> Result<Path> {
     let tokens = ungroup(code(setting)?).to_token_stream();
     syn::parse::Parser::parse2(Path::parse_mod_style, tokens).map_err(|_| {
         let example = setting.name.example();

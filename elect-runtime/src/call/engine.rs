@@ -14,7 +14,7 @@ use super::cleanup::Cleanups;
 use super::course::error_line;
 use super::executor::Executor;
 use super::memory::NodeMemory;
-use super::permits::pool::Pools;
+use super::permits::pool::PermitPools;
 use super::rig::{Force, Rig};
 use super::run::Shutdown;
 use super::slots::Slot;
@@ -37,7 +37,7 @@ const RECONNECT_EVERY: Duration = Duration::from_secs(10);
 /// A scheduler that is further behind than this hears the rest from the bell.
 const OWN_RINGS: usize = 64;
 
-pub(crate) struct Settings {
+pub(crate) struct NodeSettings {
     pub node: Node,
     pub namespace: String,
     pub retention: Duration,
@@ -48,7 +48,7 @@ pub(crate) struct Settings {
 }
 
 pub(crate) struct Engine {
-    pub settings: Settings,
+    pub settings: NodeSettings,
     pub client: Arc<Client>,
     pub executor: Executor,
     pub shutdown: Shutdown,
@@ -56,7 +56,7 @@ pub(crate) struct Engine {
     /// Only a test's elector has one.
     pub rig: Option<Arc<Rig>>,
     pub(super) cleanups: Arc<Cleanups>,
-    pub(super) pools: Arc<Pools>,
+    pub(super) pools: Arc<PermitPools>,
     /// The tone of each key that this node rings, for its own schedulers.
     pub own_rings: broadcast::Sender<u32>,
     calls_begun: AtomicU64,
@@ -74,7 +74,7 @@ impl Engine {
     pub fn new(
         store: SharedStore,
         executor: Executor,
-        settings: Settings,
+        settings: NodeSettings,
         rig: Option<Arc<Rig>>,
     ) -> Self {
         let client = Arc::new(Client::new(store, settings.replica_acks.unwrap_or(0)));

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use super::Elector;
-use crate::call::engine::{Engine, Settings};
+use crate::call::engine::{Engine, NodeSettings};
 use crate::call::executor::Executor;
 use crate::call::rig::Rig;
 use crate::error::Error;
@@ -186,7 +186,7 @@ impl Builder {
                 "`retention` is {retention:?}, and must be from 1 s to 10 years"
             )));
         }
-        let settings = Settings {
+        let settings = NodeSettings {
             namespace: namespace(self.namespace)?,
             node: Node::new(&uuid::Uuid::new_v4().to_string(), &node_name(self.node_name)?),
             retention,

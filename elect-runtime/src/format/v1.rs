@@ -27,7 +27,7 @@ const FIRST_TICK_BASE: u64 = 10_000_000_000;
 
 /// How far `ec3d2b2` had followed the record. The nodes before it kept no tally.
 #[derive(Default)]
-struct Followed {
+struct TallyMarks {
     wins: u64,
     due_tick: Option<Micros>,
     /// The fence at the last change of schedule.
@@ -63,7 +63,7 @@ fn record(fields: &Fields, history: bool) -> Option<Record> {
         let Some(packed) = text(&RING[number % HISTORY]) else { break };
         record.past.push(win(words(packed)?, text(&NOTES_1[number % NOTES_1.len()]))?.0);
     }
-    let mut followed = Followed::default();
+    let mut followed = TallyMarks::default();
     let named = ["vote", "plan", "orders"].into_iter().filter_map(|name| Some((name, text(name)?)));
     for (name, text) in named {
         fact(name, text, &mut record, &mut followed)?;
@@ -111,7 +111,7 @@ fn win(values: [&str; WIN.len()], note: Option<&str>) -> Option<(Win, Option<Per
 }
 
 /// Takes in a field, or a line of the field `extras`.
-fn fact(name: &str, text: &str, record: &mut Record, followed: &mut Followed) -> Option<()> {
+fn fact(name: &str, text: &str, record: &mut Record, followed: &mut TallyMarks) -> Option<()> {
     let (latest, orders) = (record.win.as_ref().map_or(0, |last| last.fence), &mut record.orders);
     match name {
         "vote" => {
@@ -199,7 +199,7 @@ fn fact(name: &str, text: &str, record: &mut Record, followed: &mut Followed) ->
 }
 
 /// Counts the wins of the first two releases, and lists the ticks that their nodes passed with no run.
-fn complete_tally(record: &mut Record, followed: &Followed) {
+fn complete_tally(record: &mut Record, followed: &TallyMarks) {
     let uncounted = usize::try_from(record.archived.saturating_sub(followed.wins)).unwrap_or(0);
     let wins: Vec<_> =
         record.win.iter().chain(record.past.iter().take(uncounted)).cloned().collect();

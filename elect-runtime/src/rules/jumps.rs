@@ -21,9 +21,16 @@ pub(crate) fn ahead_by(record: &Record, ttl: Option<Micros>, now: Micros) -> Opt
     });
     // If Tuesday's tick is due, Monday's must have come, unless a timer took it a little early.
     let tick = record.cron().filter(|cron| cron.due > now + ttl).and_then(Cron::tick_before_due);
+    let tick = tick.filter(|tick| Some(*tick) != first_tick_of_change(record, now));
     let deadline = record.hold.max(tick).map(|time| time.saturating_sub(ttl));
     let written = win.max(deadline).filter(|written| *written > now + CLOCK_TOLERANCE)?;
     Some(Duration::from_micros(written - now))
+}
+
+/// A new schedule passes over this tick before it has come, if it stands for a run that was just made.
+fn first_tick_of_change(record: &Record, now: Micros) -> Option<Micros> {
+    let change = record.change.as_ref().filter(|change| change.at <= now)?;
+    record.cron()?.calendar()?.next(change.at)
 }
 
 pub(crate) fn lease_is_ahead(record: &Record, run: &Win, now: Micros) -> bool {

@@ -13,10 +13,10 @@ use crate::record::time::{MINUTE, Micros};
 pub(super) const REPEAT: Micros = MINUTE;
 
 #[derive(Default)]
-pub(super) struct Faults(BTreeMap<Key, Fault>);
+pub(super) struct Faults(BTreeMap<Key, RaisedFault>);
 
 #[derive(Default)]
-struct Fault {
+struct RaisedFault {
     /// For each entry that the fault is about, from when it counts, and the reason.
     reasons: BTreeMap<Id, (Micros, String)>,
     look_at: Option<Micros>,

@@ -23,16 +23,16 @@ const FIRST_READ_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_READ: Duration = Duration::from_secs(600);
 
 /// An entry's function, with its state and its item.
-pub(super) type Function = Arc<dyn Fn() -> BoxFuture<'static, Returned> + Send + Sync>;
+pub(super) type EntryFunction = Arc<dyn Fn() -> BoxFuture<'static, Returned> + Send + Sync>;
 
 pub(super) fn function<F: Future<Output: Output> + Send + 'static>(
     call: impl Fn() -> F + Send + Sync + 'static,
-) -> Function {
+) -> EntryFunction {
     Arc::new(move || Box::pin(call().map(Returned::from)))
 }
 
 pub(super) struct ListChange {
-    pub added: Vec<(Id, Function)>,
+    pub added: Vec<(Id, EntryFunction)>,
     pub removed: Vec<Id>,
     pub is_empty: bool,
 }
@@ -58,7 +58,7 @@ pub(super) struct Subscription {
 pub(super) async fn follow<T: Eq + Hash, F: Future<Output = Result<HashSet<T>, String>>>(
     name: &'static str,
     read: impl Fn() -> F,
-    function: impl Fn(Arc<T>) -> Function,
+    function: impl Fn(Arc<T>) -> EntryFunction,
     reread: Arc<Notify>,
     Subscription { group, refresh, tell }: Subscription,
 ) {
@@ -99,7 +99,11 @@ struct Items<T> {
 }
 
 impl<T: Eq + Hash> Items<T> {
-    fn replace(&mut self, listed: HashSet<T>, function: impl Fn(Arc<T>) -> Function) -> ListChange {
+    fn replace(
+        &mut self,
+        listed: HashSet<T>,
+        function: impl Fn(Arc<T>) -> EntryFunction,
+    ) -> ListChange {
         let gone = self.ids.extract_if(|item, _| !listed.contains(&**item));
         let removed = gone.map(|(_, id)| id).collect();
         let mut added = Vec::new();

@@ -27,7 +27,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 
 use self::driver::Driver;
-use self::list::{Function, List};
+use self::list::{EntryFunction, List};
 use crate::elector::Elector;
 use crate::error::Error;
 use crate::outcome::Output;
@@ -91,7 +91,7 @@ use crate::{global, lock};
 #[must_use = "a scheduler does nothing until `run` is awaited"]
 pub struct Scheduler<S> {
     state: S,
-    jobs: Vec<(&'static str, Function)>,
+    jobs: Vec<(&'static str, EntryFunction)>,
     lists: Vec<List>,
     concurrency: usize,
     refresh: Duration,

@@ -8,12 +8,12 @@ const MAX_SOURCE_BYTES: usize = 1024;
 
 /// The text that a calendar is read from.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Source {
+pub(super) enum CalendarText {
     Written { expression: Box<str>, zone: Option<Box<str>> },
     Stored(Box<str>),
 }
 
-impl Source {
+impl CalendarText {
     fn bytes(&self) -> usize {
         match self {
             Self::Written { expression, zone } => {
@@ -25,7 +25,7 @@ impl Source {
 }
 
 pub(super) struct Cache<T> {
-    entries: LazyLock<Mutex<HashMap<Source, T>>>,
+    entries: LazyLock<Mutex<HashMap<CalendarText, T>>>,
     capacity: usize,
 }
 
@@ -35,7 +35,7 @@ impl<T: Clone> Cache<T> {
     }
 
     /// `make` may be slow, so it runs with no lock held. Racing callers all get the same value.
-    pub fn get_or_make(&self, source: Source, make: impl FnOnce() -> T) -> T {
+    pub fn get_or_make(&self, source: CalendarText, make: impl FnOnce() -> T) -> T {
         if source.bytes() > MAX_SOURCE_BYTES {
             return make();
         }
@@ -57,13 +57,13 @@ impl<T: Clone> Cache<T> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Cache, Source};
+    use super::{Cache, CalendarText};
 
     #[test]
     fn a_full_cache_keeps_most_of_its_entries_and_grows_no_more() {
         let cache = Cache::new(100);
         for n in 0..1000 {
-            assert_eq!(cache.get_or_make(Source::Stored(n.to_string().into()), || n), n);
+            assert_eq!(cache.get_or_make(CalendarText::Stored(n.to_string().into()), || n), n);
             let kept = cache.entries.lock().unwrap().len();
             assert!((n.min(75)..=100).contains(&kept), "{kept} kept of {n}");
         }
@@ -72,7 +72,7 @@ mod tests {
     #[test]
     fn a_long_text_is_not_kept() {
         let cache = Cache::new(100);
-        cache.get_or_make(Source::Stored("*".repeat(2000).into()), || ());
+        cache.get_or_make(CalendarText::Stored("*".repeat(2000).into()), || ());
         assert!(cache.entries.lock().unwrap().is_empty());
     }
 }

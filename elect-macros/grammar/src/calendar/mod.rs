@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use self::cache::{Cache, Source};
+use self::cache::{Cache, CalendarText};
 use self::cron::Ticks;
 use crate::settings::Refusal;
 
@@ -36,7 +36,8 @@ impl Calendar {
     /// # Errors
     /// If either is not valid, if the schedule never fires, or if the feature `cron` is off.
     pub fn parse(expression: &str, zone: Option<&str>) -> Result<Self, Refusal> {
-        let source = Source::Written { expression: expression.into(), zone: zone.map(Box::from) };
+        let source =
+            CalendarText::Written { expression: expression.into(), zone: zone.map(Box::from) };
         CACHE.get_or_make(source, || Ticks::parse(expression, zone).map(Self::new))
     }
 
@@ -53,7 +54,9 @@ impl Calendar {
     /// # Errors
     /// As for [`parse`](Self::parse).
     pub fn from_stored(text: &str) -> Result<Self, Refusal> {
-        CACHE.get_or_make(Source::Stored(text.into()), || Ticks::from_stored(text).map(Self::new))
+        CACHE.get_or_make(CalendarText::Stored(text.into()), || {
+            Ticks::from_stored(text).map(Self::new)
+        })
     }
 
     fn new(ticks: Ticks) -> Self {
@@ -138,7 +141,7 @@ impl fmt::Debug for Calendar {
 
 #[cfg(all(test, feature = "cron"))]
 mod tests {
-    use super::{Arc, CACHE, Calendar, Source};
+    use super::{Arc, CACHE, Calendar, CalendarText};
 
     #[test]
     fn each_of_100_000_calendars_is_parsed_once() {
@@ -160,7 +163,8 @@ mod tests {
         let refusal = Calendar::parse(expression, zone).unwrap_err();
         assert!(refusal.reason.contains("never fires"), "{}", refusal.reason);
 
-        let source = Source::Written { expression: expression.into(), zone: zone.map(Box::from) };
+        let source =
+            CalendarText::Written { expression: expression.into(), zone: zone.map(Box::from) };
         assert_eq!(CACHE.get_or_make(source, || panic!("searched again")).unwrap_err(), refusal);
     }
 }

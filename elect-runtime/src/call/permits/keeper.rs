@@ -7,7 +7,7 @@ use elect_grammar::Limit;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::pool::{Leased, Pool, Pools};
+use super::pool::{Leased, PermitPool, PermitPools};
 use crate::call::Call;
 use crate::call::engine::Engine;
 use crate::call::lease::{Lease, slept};
@@ -31,7 +31,7 @@ pub(super) fn join_queue(
     let ((sender, receiver), mut pools) = (oneshot::channel(), lock(&engine.pools));
     let pool = pools.entry((limit.clone(), call.options.ttl)).or_insert_with(|| {
         let (pool, pools, client) =
-            (Arc::<Pool>::default(), engine.pools.clone(), engine.client.clone());
+            (Arc::<PermitPool>::default(), engine.pools.clone(), engine.client.clone());
         let (node, name, limit, ttl) =
             (call.node.clone(), name.to_owned(), limit.clone(), call.options.ttl);
         let keeper = PoolKeeper {
@@ -73,8 +73,8 @@ pub(super) fn join_queue(
 }
 
 struct PoolKeeper {
-    pool: Arc<Pool>,
-    pools: Arc<Pools>,
+    pool: Arc<PermitPool>,
+    pools: Arc<PermitPools>,
     client: Arc<Client>,
     node: Node,
     name: String,

@@ -18,20 +18,20 @@ use crate::lock;
 use crate::record::waiting::key_of_limit;
 
 /// One at a time, the calls in a body may use that body's permit.
-type Turn = Arc<tokio::sync::Mutex<()>>;
+type ParentTurn = Arc<tokio::sync::Mutex<()>>;
 
 tokio::task_local! {
     /// For each limit of which the bodies that are being polled have a permit, innermost last.
-    static ENCLOSING: Arc<[(String, Turn)]>;
+    static ENCLOSING: Arc<[(String, ParentTurn)]>;
 }
 
 /// The right to one run. Dropping it passes it on.
 pub(crate) struct Permit {
-    source: Source,
-    for_body: Arc<[(String, Turn)]>,
+    source: PermitSource,
+    for_body: Arc<[(String, ParentTurn)]>,
 }
 
-enum Source {
+enum PermitSource {
     Pool(Leased),
     Parent { _turn: OwnedMutexGuard<()> },
 }
@@ -47,21 +47,21 @@ pub(super) async fn obtain(
         ENCLOSING.try_with(Arc::clone).unwrap_or_default(),
     );
     let source = if let Some((_, turn)) = enclosing.iter().rfind(|(known, _)| *known == name) {
-        Source::Parent { _turn: turn.clone().lock_owned().await }
+        PermitSource::Parent { _turn: turn.clone().lock_owned().await }
     } else {
         match join_queue(engine, call, limit, &name).await.ok()? {
-            Ok(leased) => Source::Pool(leased),
+            Ok(leased) => PermitSource::Pool(leased),
             Err(error) => return Some(Err(error)),
         }
     };
-    let for_body = enclosing.iter().cloned().chain([(name, Turn::default())]).collect();
+    let for_body = enclosing.iter().cloned().chain([(name, ParentTurn::default())]).collect();
     Some(Ok(Permit { source, for_body }))
 }
 
 impl Permit {
     /// Cancels the run if the permit is lost, now or later.
     pub(super) fn watch_over(&self, run: &Run) {
-        let Source::Pool(leased) = &self.source else { return };
+        let PermitSource::Pool(leased) = &self.source else { return };
         let mut stock = lock(&leased.pool.stock);
         stock.check_lease();
         if stock.losses == leased.losses {

@@ -15,10 +15,10 @@ use crate::lock;
 use crate::rules::limit::Grant;
 
 /// Each pool has a task that keeps it, and takes it out of here when it has no work.
-pub(crate) type Pools = Mutex<HashMap<(Limit, Duration), Arc<Pool>>>;
+pub(crate) type PermitPools = Mutex<HashMap<(Limit, Duration), Arc<PermitPool>>>;
 
 #[derive(Default)]
-pub(crate) struct Pool {
+pub(crate) struct PermitPool {
     pub(super) stock: Mutex<Stock>,
     pub(super) changed: Notify,
 }
@@ -71,7 +71,7 @@ impl Lines {
 }
 
 pub(super) struct Leased {
-    pub(super) pool: Arc<Pool>,
+    pub(super) pool: Arc<PermitPool>,
     pub(super) number: u64,
     pub(super) losses: u32,
 }
@@ -90,7 +90,7 @@ impl Drop for Leased {
     }
 }
 
-impl Pool {
+impl PermitPool {
     /// Gives the free permits to the calls that have waited longest.
     pub(super) fn hand_out(self: &Arc<Self>) {
         loop {

@@ -8,7 +8,7 @@ use rustix::process::{
     wait,
 };
 
-use super::channel::{Deadline, Leftovers, Moment, now};
+use super::channel::{Deadline, Leftovers, SharedInstant, now};
 use super::exit::Exit;
 use super::family::{self, Relative};
 use super::terminal::Terminal;
@@ -45,11 +45,11 @@ pub(super) struct Brood {
 enum Stage {
     Running,
     /// The command has ended, and what it started has not.
-    Lingering(Moment),
+    Lingering(SharedInstant),
     /// The command has succeeded, so the rest may go on until the next run is due.
-    Waiting(Moment),
-    Terminated(Moment),
-    Killed(Moment),
+    Waiting(SharedInstant),
+    Terminated(SharedInstant),
+    Killed(SharedInstant),
 }
 
 impl Brood {
@@ -134,7 +134,7 @@ impl Brood {
             }
             Leftovers::Wait(next_run) => {
                 self.straggler = Some(name_one());
-                self.stage = Stage::Waiting(next_run.unwrap_or(Moment::MAX));
+                self.stage = Stage::Waiting(next_run.unwrap_or(SharedInstant::MAX));
             }
         }
     }
@@ -149,13 +149,13 @@ impl Brood {
         self.straggler.take()
     }
 
-    pub fn next_look(&self) -> Moment {
+    pub fn next_look(&self) -> SharedInstant {
         let is_quiet = matches!(self.stage, Stage::Running | Stage::Waiting(_));
         let pause = if is_quiet && !self.terminal.is_wanted { LONGEST_SLEEP } else { LOOK_EVERY };
         self.end_of_stage().min(now() + pause)
     }
 
-    fn end_of_stage(&self) -> Moment {
+    fn end_of_stage(&self) -> SharedInstant {
         match self.stage {
             Stage::Running => self.deadline.terminate,
             Stage::Lingering(until) | Stage::Waiting(until) => until.min(self.deadline.terminate),

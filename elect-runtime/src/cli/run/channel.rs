@@ -24,7 +24,7 @@ use super::exit::Exit;
 
 /// A time on the clock of [`now`]. An `Instant` cannot be sent, and a span would grow by however
 /// long its message had waited.
-pub(super) type Moment = Duration;
+pub(super) type SharedInstant = Duration;
 
 /// On Linux, the monotonic clock stands still while the machine is suspended.
 #[cfg(target_os = "linux")]
@@ -33,15 +33,15 @@ const CLOCK: ClockId = ClockId::Boottime;
 const CLOCK: ClockId = ClockId::Monotonic;
 
 /// A clock that all of the machine's processes share.
-pub(super) fn now() -> Moment {
+pub(super) fn now() -> SharedInstant {
     clock_gettime(CLOCK).try_into().unwrap_or_default()
 }
 
 /// When the command's processes get each signal, unless a later deadline comes first.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Deadline {
-    pub terminate: Moment,
-    pub kill: Moment,
+    pub terminate: SharedInstant,
+    pub kill: SharedInstant,
 }
 
 /// What becomes of a command's output, and of the terminal.
@@ -60,7 +60,7 @@ pub(super) struct Streams {
 pub(super) enum Leftovers {
     Stop,
     /// Until the next run is due, if that is known. Then they are stopped, and the run has failed.
-    Wait(Option<Moment>),
+    Wait(Option<SharedInstant>),
 }
 
 /// From `elect` to the watchdog. `Prepare` comes first, and the first deadline starts the command.
@@ -135,7 +135,7 @@ impl Channel {
     }
 
     /// For a destructor, which cannot await. Also gives `None` at `limit`.
-    pub fn receive_blocking<T: DeserializeOwned>(&mut self, limit: Moment) -> Option<T> {
+    pub fn receive_blocking<T: DeserializeOwned>(&mut self, limit: SharedInstant) -> Option<T> {
         let mut buffer = [0; 4096];
         while !self.unread.contains(&b'\n') {
             match rustix::io::read(&self.socket, &mut buffer) {

@@ -7,7 +7,7 @@ use clap::{Args, Command, FromArgMatches};
 use elect_grammar::{Calendar, Name, duration};
 
 use super::channel::Streams;
-use super::task::{Task, program_name};
+use super::task::{CommandJob, program_name};
 use crate::cli::passwords::hide_in;
 use crate::{Builder, Error, Job};
 
@@ -163,7 +163,7 @@ impl RunFlags {
     }
 
     /// The command, with the variables, directory and standard streams of this process.
-    pub(super) fn task(&self) -> Result<Task, Error> {
+    pub(super) fn task(&self) -> Result<CommandJob, Error> {
         // A literal key, so that its record never expires, as for a key in the attribute.
         let key: &'static str = self.key.clone().leak();
         let mut job = Job::new(key);
@@ -172,9 +172,9 @@ impl RunFlags {
     }
 
     /// Like [`task`](Self::task), with these flags added to `job`.
-    pub(super) fn task_for(&self, job: Job) -> Result<Task, Error> {
+    pub(super) fn task_for(&self, job: Job) -> Result<CommandJob, Error> {
         let job = self.add_to(job).map_err(Error::invalid_job)?;
-        Ok(Task {
+        Ok(CommandJob {
             options: job.check()?,
             job,
             command: self.command.clone(),

@@ -30,7 +30,7 @@ pub(super) use self::exit::ELECTION_FAILED;
 use self::exit::{Exit, TIMED_OUT};
 pub(super) use self::flags::RunFlags;
 use self::supervisor::Supervisor;
-use self::task::Task;
+use self::task::CommandJob;
 use super::output::{CliResult, complain};
 use super::passwords::Misplaced;
 use crate::{Builder, Elector, Error, Status};
@@ -79,7 +79,7 @@ pub(super) async fn main(
 async fn do_what_is_owed(
     supervisor: &Supervisor,
     elector: &Elector,
-    task: &Task,
+    task: &CommandJob,
     skipped: u8,
 ) -> u8 {
     let (began, mut code) = (Instant::now(), None);

@@ -17,11 +17,11 @@ const TAIL: usize = 8192;
 
 pub(super) struct Relay {
     pipe: Arc<Receiver>,
-    progress: watch::Receiver<Progress>,
+    progress: watch::Receiver<RelayProgress>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct RelayProgress {
     read: u64,
     written: u64,
     tail: Vec<u8>,
@@ -32,7 +32,7 @@ impl Relay {
     pub fn to(target: impl AsFd, prefix: Option<String>) -> io::Result<(Self, PipeWriter)> {
         let (target, (reader, writer)) = (target.as_fd().try_clone_to_owned()?, io::pipe()?);
         let pipe = Arc::new(Receiver::from_owned_fd(reader.into())?);
-        let (reports, progress) = watch::channel(Progress::default());
+        let (reports, progress) = watch::channel(RelayProgress::default());
         let lines = prefix.map(|prefix| PrefixedLines { prefix, unfinished: Vec::new() });
         tokio::spawn(pass_on(pipe.clone(), Arc::new(target.into()), lines, reports));
         Ok((Self { pipe, progress }, writer))
@@ -59,7 +59,7 @@ async fn pass_on(
     pipe: Arc<Receiver>,
     target: Arc<File>,
     mut lines: Option<PrefixedLines>,
-    progress: watch::Sender<Progress>,
+    progress: watch::Sender<RelayProgress>,
 ) {
     let mut buffer = vec![0; CHUNK];
     while pipe.readable().await.is_ok() {
@@ -67,7 +67,7 @@ async fn pass_on(
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => continue,
             read => &buffer[..read.unwrap_or(0)],
         };
-        progress.send_modify(|Progress { read, tail, .. }| {
+        progress.send_modify(|RelayProgress { read, tail, .. }| {
             *read += chunk.len() as u64;
             tail.extend_from_slice(chunk);
             tail.drain(..tail.len().saturating_sub(TAIL));

@@ -15,11 +15,11 @@ use tokio::task::block_in_place;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
 
 use super::brood::{DYING, LOOK_EVERY, MOST_GRACE};
-use super::channel::{Channel, Deadline, FromWatchdog, Moment, ToWatchdog, now};
+use super::channel::{Channel, Deadline, FromWatchdog, SharedInstant, ToWatchdog, now};
 use super::exit::Exit;
 use super::family;
 use super::orphans::Orphans;
-use super::task::Task;
+use super::task::CommandJob;
 use super::watchdog;
 use crate::Run;
 use crate::cli::output::complain;
@@ -34,7 +34,7 @@ const KEPT_BYTES: usize = 4096;
 /// Dropping this stops the command, and blocks until all of its processes are dead. A run's body is
 /// dropped before its lease is released, so the next host cannot start sooner.
 pub(super) struct Supervised<'a> {
-    task: &'a Task,
+    task: &'a CommandJob,
     run: &'a Run,
     orphans: &'a Orphans,
     watchdog: Pid,
@@ -46,7 +46,7 @@ pub(super) struct Supervised<'a> {
 }
 
 impl<'a> Supervised<'a> {
-    pub fn start(task: &'a Task, run: &'a Run, orphans: &'a Orphans) -> io::Result<Self> {
+    pub fn start(task: &'a CommandJob, run: &'a Run, orphans: &'a Orphans) -> io::Result<Self> {
         let (channel, other_end) = Channel::open(&input(task)?)?;
         let mut watchdog = Command::new(watchdog::own_program()?);
         // A group of its own keeps the watchdog running when Ctrl-Z or a kill hits `elect`'s group.
@@ -142,7 +142,7 @@ impl<'a> Supervised<'a> {
         }
     }
 
-    fn listen_until(&mut self, limit: Moment) {
+    fn listen_until(&mut self, limit: SharedInstant) {
         while !self.has_ended
             && let Some(event) = self.channel.receive_blocking(limit)
         {
@@ -177,7 +177,7 @@ impl Drop for Supervised<'_> {
     }
 }
 
-fn input(task: &Task) -> io::Result<OwnedFd> {
+fn input(task: &CommandJob) -> io::Result<OwnedFd> {
     let Some(text) = task.input.clone() else { return io::stdin().as_fd().try_clone_to_owned() };
     let (reader, mut writer) = io::pipe()?;
     // The write fails if the command ends without reading all of it.

@@ -8,7 +8,7 @@ use super::exit::Exit;
 use super::orphans::Orphans;
 use super::signals::Signals;
 use super::supervised::Supervised;
-use super::task::Task;
+use super::task::CommandJob;
 use crate::{Elector, Error, Run, current};
 
 /// A process has one. If its calls overlap, they need a runtime with threads, as a run that is cut
@@ -26,7 +26,7 @@ impl Supervisor {
 
     /// One call of the task's job. Gives `None` if the command was not this host's to run.
     /// The library has logged any error.
-    pub async fn call(&self, elector: &Elector, task: &Task) -> Result<Option<Exit>, Error> {
+    pub async fn call(&self, elector: &Elector, task: &CommandJob) -> Result<Option<Exit>, Error> {
         let mut exit = None;
         let body = async {
             let run = current().expect("a body has a run");
@@ -46,7 +46,7 @@ impl Supervisor {
         std::future::pending().await
     }
 
-    async fn body(&self, task: &Task, run: &Run) -> Exit {
+    async fn body(&self, task: &CommandJob, run: &Run) -> Exit {
         let arrivals = self.signals.subscribe();
         if let Some(signal) = self.signals.stopped_by() {
             run.hand_over();

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use elect_grammar::{Calendar, Due, Options};
 
-use super::channel::{Leftovers, Moment, Streams};
+use super::channel::{Leftovers, SharedInstant, Streams};
 use crate::Job;
 use crate::record::time::{micros, system_time};
 use crate::secrets::Secrets;
@@ -15,7 +15,7 @@ use crate::secrets::Secrets;
 /// It leaves room in a key for what follows the name.
 const LONGEST_NAME: usize = 100;
 
-pub(super) struct Task {
+pub(super) struct CommandJob {
     pub job: Job,
     pub options: Options,
     pub command: Vec<OsString>,
@@ -30,7 +30,7 @@ pub(super) struct Task {
     pub grace: Duration,
 }
 
-impl Task {
+impl CommandJob {
     pub fn program(&self) -> &OsStr {
         &self.command[0]
     }
@@ -41,7 +41,12 @@ impl Task {
     }
 
     /// For a run of `tick` that is starting. `now` and `time` are the present on the two clocks.
-    pub fn leftovers(&self, tick: Option<SystemTime>, now: Moment, time: SystemTime) -> Leftovers {
+    pub fn leftovers(
+        &self,
+        tick: Option<SystemTime>,
+        now: SharedInstant,
+        time: SystemTime,
+    ) -> Leftovers {
         let until_next_tick = |calendar: &Calendar| {
             // This host's clock may be behind the store's, and so before the run's own tick.
             let after = time.max(tick?).duration_since(UNIX_EPOCH).ok()?;

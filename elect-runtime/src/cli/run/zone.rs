@@ -7,7 +7,7 @@ use elect_grammar::Calendar;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use super::task::Task;
+use super::task::CommandJob;
 use crate::cli::output::CliResult;
 use crate::record::time::micros;
 use crate::{Elector, Error};
@@ -19,7 +19,7 @@ const DAY: u64 = 24 * HOUR;
 /// For a task with no `--tz`. One that `stays_up` outlasts a store that is down.
 pub(super) async fn refuse_unless_utc_is_meant(
     elector: &Elector,
-    task: &Task,
+    task: &CommandJob,
     stays_up: bool,
 ) -> CliResult<()> {
     let Some(calendar) = task.options.calendar() else { return Ok(()) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use elect_grammar::DEFAULT_TTL;
 use tokio::time::Instant;
 
-use super::{Driver, JOBS, News, function_of};
+use super::{Driver, Feedback, JOBS, function_of};
 use crate::call::pass::{EntryCall, Fate, Pass, Passed};
 use crate::error::Error;
 use crate::job::Job;
@@ -31,10 +31,10 @@ impl Driver {
         let on_job = Box::new(move |job: Option<&Job>| {
             if job.is_none_or(|job| known.iter().all(|(key, _)| **key != *job.key())) {
                 for key in job.into_iter().flat_map(Job::awaited_keys) {
-                    _ = events.send(News::Awaits(id, tone(key)));
+                    _ = events.send(Feedback::Awaits(id, tone(key)));
                 }
                 let job = job.map(|job| (job.key().into(), hash((id.rank, name, job.identity()))));
-                _ = events.send(News::NewJob(id, job));
+                _ = events.send(Feedback::NewJob(id, job));
             }
         });
         self.groups[group].began(id, slot.clone(), now);
@@ -45,7 +45,7 @@ impl Driver {
             if id.group != JOBS && marks::invalid_job(&passed).await.is_err() {
                 passed.wake = Some((Instant::now() + DEFAULT_TTL).into());
             }
-            News::CallEnded(id, passed)
+            Feedback::CallEnded(id, passed)
         });
         Some(())
     }

@@ -16,7 +16,7 @@ use super::clock::Clock;
 use super::entry::Urge;
 use super::faults::Faults;
 use super::group::Group;
-use super::list::{Function, List, ListChange, Subscription};
+use super::list::{EntryFunction, List, ListChange, Subscription};
 use super::marks;
 use super::queue::{Id, Key, Line};
 use super::seat::{Renewed, Seat};
@@ -34,7 +34,7 @@ use crate::telemetry;
 const JOBS: usize = 0;
 
 /// What the driver's tasks tell it. Sending fails only once the driver is gone.
-enum News {
+enum Feedback {
     ListRead(usize, Result<ListChange, String>),
     NewJob(Id, Option<(Key, u64)>),
     Awaits(Id, u32),
@@ -47,7 +47,7 @@ enum News {
 
 pub(super) struct Driver {
     engine: Arc<Engine>,
-    timetable: Timetable<Function>,
+    timetable: Timetable<EntryFunction>,
     clock: Clock,
     seat: Seat,
     /// How long after a change some nodes may still have the list from before it.
@@ -61,8 +61,8 @@ pub(super) struct Driver {
     slot_given_up: Arc<Notify>,
     /// These are tried again after the next reading of the bell.
     not_retired: Vec<Key>,
-    events: UnboundedSender<News>,
-    inbox: UnboundedReceiver<News>,
+    events: UnboundedSender<Feedback>,
+    inbox: UnboundedReceiver<Feedback>,
     /// Ends every task when the driver is dropped.
     dropped: CancellationToken,
 }
@@ -70,7 +70,7 @@ pub(super) struct Driver {
 impl Driver {
     pub fn new(
         engine: Arc<Engine>,
-        jobs: Vec<(&'static str, Function)>,
+        jobs: Vec<(&'static str, EntryFunction)>,
         lists: Vec<List>,
         concurrency: usize,
         refresh: Duration,
@@ -108,7 +108,7 @@ impl Driver {
         }
         for (group, list) in (JOBS + 1..).zip(lists) {
             let events = driver.events.clone();
-            let tell = Box::new(move |read| _ = events.send(News::ListRead(group, read)));
+            let tell = Box::new(move |read| _ = events.send(Feedback::ListRead(group, read)));
             driver.spawn((list.follow)(Subscription { group, refresh, tell }));
         }
         driver
@@ -123,7 +123,7 @@ impl Driver {
             let event = tokio::select! {
                 biased;
                 event = self.inbox.recv() => event,
-                tone = own_rings.recv() => tone.ok().map(News::OwnRing),
+                tone = own_rings.recv() => tone.ok().map(Feedback::OwnRing),
                 () = self.slot_given_up.notified() => None,
                 () = sleep_until(alarm.unwrap_or_else(Instant::now)), if alarm.is_some() => None,
                 () = shutdown.cancelled() => None,
@@ -173,7 +173,7 @@ impl Driver {
             // After a failure it is told again in a minute, or its record expires.
             self.spawn(async move {
                 if let Ok(true) = marks::fault(&engine, &key, reason.as_deref()).await {
-                    _ = events.send(News::Dismissed(key));
+                    _ = events.send(Feedback::Dismissed(key));
                 }
             });
         }
@@ -186,36 +186,36 @@ impl Driver {
                 self.engine.stop_keeping(key);
             }
             let engine = self.engine.clone();
-            self.spawn_for_event(
-                async move { News::NotRetired(marks::retire(&engine, keys).await) },
-            );
+            self.spawn_for_event(async move {
+                Feedback::NotRetired(marks::retire(&engine, keys).await)
+            });
         }
     }
 
-    fn take_in(&mut self, event: News) -> Result<(), Error> {
+    fn take_in(&mut self, event: Feedback) -> Result<(), Error> {
         let now = self.clock.time(Instant::now());
         match event {
-            News::ListRead(group, Ok(change)) => self.list_read(group, change, now),
-            News::ListRead(group, Err(error)) => self.lists[group - 1].failed(
+            Feedback::ListRead(group, Ok(change)) => self.list_read(group, change, now),
+            Feedback::ListRead(group, Err(error)) => self.lists[group - 1].failed(
                 &self.engine.error_to_store(&error),
                 &mut self.faults,
                 now,
             ),
-            News::NewJob(id, job) => {
+            Feedback::NewJob(id, job) => {
                 self.timetable.calls_job(id, job);
                 self.functions[function_of(id, self.lists.len())]
                     .reached_a_job(id, &mut self.faults);
             }
-            News::Awaits(id, tone) => self.timetable.awaits(id, tone),
-            News::OwnRing(tone) => self.timetable.hear(tone, Urge::OwnOrder),
-            News::CallEnded(id, passed) => self.call_ended(id, &passed)?,
-            News::Dismissed(key) => {
+            Feedback::Awaits(id, tone) => self.timetable.awaits(id, tone),
+            Feedback::OwnRing(tone) => self.timetable.hear(tone, Urge::OwnOrder),
+            Feedback::CallEnded(id, passed) => self.call_ended(id, &passed)?,
+            Feedback::Dismissed(key) => {
                 for (list, group) in self.lists.iter().zip(&mut self.timetable.groups[1..]) {
                     group.keeps_keys &= list.emptied != key;
                 }
             }
-            News::Renewed(answer) => self.seat_renewed(answer),
-            News::NotRetired(keys) => self.not_retired.extend(keys),
+            Feedback::Renewed(answer) => self.seat_renewed(answer),
+            Feedback::NotRetired(keys) => self.not_retired.extend(keys),
         }
         Ok(())
     }
@@ -237,7 +237,7 @@ impl Driver {
     async fn wait_for_calls(&mut self) {
         let calls_end = async {
             while self.groups.iter().any(|group| !group.calls.is_empty()) {
-                if let Some(News::CallEnded(id, _)) = self.inbox.recv().await {
+                if let Some(Feedback::CallEnded(id, _)) = self.inbox.recv().await {
                     self.groups[id.group].calls.remove(&id);
                 }
             }
@@ -253,7 +253,7 @@ impl Driver {
         }
     }
 
-    fn spawn_for_event(&self, task: impl Future<Output = News> + Send + 'static) {
+    fn spawn_for_event(&self, task: impl Future<Output = Feedback> + Send + 'static) {
         let events = self.events.clone();
         self.spawn(async move { _ = events.send(task.await) });
     }

@@ -1,6 +1,6 @@
 //! Renews the scheduler's seat, and takes in the roster and the rings that come with the answer.
 
-use super::{Driver, JOBS, News};
+use super::{Driver, Feedback, JOBS};
 use crate::client::request::Reading;
 use crate::error::StoreError;
 use crate::record::time::Micros;
@@ -27,7 +27,7 @@ impl Driver {
             (self.engine.clone(), self.seat.begin_renewal(&self.engine.settings.node, lists, now));
         self.spawn_for_event(async move {
             let _turn = engine.bell_turn.lock().await;
-            News::Renewed(engine.change_bell(renew).await)
+            Feedback::Renewed(engine.change_bell(renew).await)
         });
     }
 

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use tokio_postgres::error::SqlState;
 
 use super::failure::{SqlFailure, printable};
-use super::link::{Access, Answer, SqlLink};
+use super::link::{Access, SqlAnswer, SqlLink};
 use super::request::{self, SqlRequest};
 use super::standbys::Standbys;
 use super::table::{COMMENT, FORMAT, Table, text};
@@ -25,7 +25,7 @@ pub(super) const WAIT_FOR_RESTORE: Duration = Duration::from_secs(300);
 
 /// What every request of the batch is told.
 pub(super) struct Reply {
-    pub answer: Answer,
+    pub answer: SqlAnswer,
     /// Whether a record that has no row in the answer is missing.
     pub gives_records: bool,
     /// Read after the commit, if a swap needs replicas.
@@ -90,22 +90,22 @@ impl Sightings {
         *lock(&self.0) = TablePresence::Present;
     }
 
-    /// Notes that the table is missing, and gives for how long, if it was ever there.
-    pub fn missed_table(&self, now: Instant) -> Option<Duration> {
+    fn has_ever_seen_table(&self) -> bool {
+        !matches!(*lock(&self.0), TablePresence::Never)
+    }
+
+    /// Notes that the table has gone, and gives for how long.
+    pub fn missed_table(&self, now: Instant) -> Duration {
         let mut sighting = lock(&self.0);
-        let since = match *sighting {
-            TablePresence::Never => return None,
-            TablePresence::Present => now,
-            TablePresence::GoneSince(since) => since,
-        };
+        let since = if let TablePresence::GoneSince(since) = *sighting { since } else { now };
         *sighting = TablePresence::GoneSince(since);
-        Some(now - since)
+        now - since
     }
 }
 
 /// Notes in the link whether the table exists, and refuses one of a later format. The answer's one
 /// row is that of [`Table::look_up`].
-pub(super) async fn look_up(link: &mut SqlLink, table: &Table) -> Result<Answer, SqlFailure> {
+pub(super) async fn look_up(link: &mut SqlLink, table: &Table) -> Result<SqlAnswer, SqlFailure> {
     let answer = link.transact(Access::Read, &table.look_up(), None).await?;
     let comment = column(&answer, 1).strip_prefix(COMMENT);
     if let Some(format) = comment.and_then(|format| format.parse::<u32>().ok())
@@ -126,13 +126,15 @@ async fn find_or_make(
     table: &Table,
     sightings: &Sightings,
     access: Access,
-) -> Result<Option<Answer>, SqlFailure> {
+) -> Result<Option<SqlAnswer>, SqlFailure> {
+    // Asked first, as another connection may make the table while the look-up's answer is on its way.
+    let was_there = sightings.has_ever_seen_table();
     // Not `CREATE TABLE IF NOT EXISTS`, which needs the right to create even if the table exists.
     let answer = look_up(link, table).await?;
     if link.has_table {
         return Ok(None);
     }
-    let gone_for = sightings.missed_table(Instant::now());
+    let gone_for = was_there.then(|| sightings.missed_table(Instant::now()));
     if let Some(left) = gone_for.and_then(|gone_for| WAIT_FOR_RESTORE.checked_sub(gone_for)) {
         let reason = format!(
             "the table {table} is gone: in case it is being restored, this node makes a new one \
@@ -142,7 +144,7 @@ async fn find_or_make(
         return Err(SqlFailure { ends_link: false, ..SqlFailure::new(Cause::Unreachable, reason) });
     }
     if access == Access::Read {
-        return Ok(Some(Answer { rows: Vec::new(), ..answer }));
+        return Ok(Some(SqlAnswer { rows: Vec::new(), ..answer }));
     }
     create(link, table, &printable(column(&answer, 2))).await?;
     if gone_for.is_some() {
@@ -152,7 +154,7 @@ async fn find_or_make(
     Ok(None)
 }
 
-fn column(answer: &Answer, index: usize) -> &str {
+fn column(answer: &SqlAnswer, index: usize) -> &str {
     answer.rows.first().map_or("", |row| text(row, index))
 }
 

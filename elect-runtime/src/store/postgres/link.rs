@@ -21,7 +21,7 @@ const WRITE: &str = "SELECT set_config('lock_timeout', '200', true), \
                      set_config('client_min_messages', 'warning', true);";
 
 /// What some statements gave, with the state of the server at the end of their transaction.
-pub(super) struct Answer {
+pub(super) struct SqlAnswer {
     pub rows: Vec<SimpleQueryRow>,
     pub now: u64,
     /// Whether row security may have hidden rows of the table.
@@ -69,7 +69,7 @@ impl SqlLink {
         access: Access,
         sql: &str,
         table: Option<&Table>,
-    ) -> Result<Answer, SqlFailure> {
+    ) -> Result<SqlAnswer, SqlFailure> {
         let settings = if access == Access::Write { WRITE } else { READ };
         let row_security = table.map(|table| format!(", row_security_active('{table}')"));
         let sql = format!(
@@ -89,7 +89,7 @@ impl SqlLink {
         if text(&server, 1) == "on" {
             return Err(SqlFailure::read_only());
         }
-        Ok(Answer { rows, now, has_row_security: text(&server, 2) == "t" })
+        Ok(SqlAnswer { rows, now, has_row_security: text(&server, 2) == "t" })
     }
 
     async fn send(&mut self, sql: &str) -> Result<Vec<SimpleQueryMessage>, SqlFailure> {

@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::exchange::Reply;
-use self::link::{Access, Answer};
+use self::link::{Access, SqlAnswer};
 use self::pools::Pools;
 use self::request::{RowChange, SqlRequest};
 use self::settings::PostgresSettings;
@@ -96,7 +96,7 @@ impl PostgresStore {
     /// answer lacks a row, this fails if the role has no policy for `command`.
     async fn require_policy(
         &self,
-        answer: &Answer,
+        answer: &SqlAnswer,
         command: PolicyCommand,
     ) -> Result<(), StoreError> {
         if !answer.has_row_security {

@@ -31,7 +31,7 @@ const SILENCE: Duration = Duration::from_millis(200);
 /// would keep all of a server's 100 after one tick.
 const CALM: Duration = Duration::from_secs(15);
 
-struct Waiting {
+struct Queued {
     request: SqlRequest,
     /// Whether it has failed beside others, and now gets a transaction to itself.
     goes_alone: bool,
@@ -62,7 +62,7 @@ struct PoolState {
     last_dial: Option<Instant>,
     /// When two connections were last at work together.
     last_rush: Option<Instant>,
-    queue: VecDeque<Waiting>,
+    queue: VecDeque<Queued>,
     awaiting_dial: Vec<Sender<Result<(), StoreError>>>,
 }
 
@@ -94,7 +94,7 @@ impl Pool {
 
     pub async fn send(&self, request: SqlRequest) -> Result<Arc<Reply>, StoreError> {
         let (reply, answer) = oneshot::channel();
-        lock(&self.state).queue.push_back(Waiting { request, goes_alone: false, reply });
+        lock(&self.state).queue.push_back(Queued { request, goes_alone: false, reply });
         // The other tasks that are ready add their requests first.
         tokio::task::yield_now().await;
         if !lock(&self.state).queue.is_empty() {
@@ -163,7 +163,7 @@ impl Pool {
         }
     }
 
-    async fn serve(self, mut link: SqlLink, mut batch: Vec<Waiting>) {
+    async fn serve(self, mut link: SqlLink, mut batch: Vec<Queued>) {
         let (requests, mut replies): (Vec<_>, Vec<_>) =
             batch.iter_mut().map(|waiting| (&waiting.request, &mut waiting.reply)).unzip();
         let sent = Instant::now();
@@ -185,7 +185,7 @@ impl Pool {
             Err(failure) if failure.may_come_from_one_row() && batch.len() > 1 => {
                 return self.update(|state| {
                     for waiting in batch {
-                        state.queue.push_front(Waiting { goes_alone: true, ..waiting });
+                        state.queue.push_front(Queued { goes_alone: true, ..waiting });
                     }
                     state.take_back(Some(link));
                 });
@@ -220,7 +220,7 @@ impl PoolState {
     }
 
     /// An idle connection, with the oldest request and those that can go with it.
-    fn next_work(&mut self) -> Option<(SqlLink, Vec<Waiting>)> {
+    fn next_work(&mut self) -> Option<(SqlLink, Vec<Queued>)> {
         self.queue.front()?;
         let link = self.idle.pop()?;
         self.busy += 1;

@@ -12,13 +12,13 @@ const GRANT: &str = "GRANT pg_read_all_stats TO <role>";
 
 pub(super) struct Standbys {
     /// The server's `synchronous_standby_names`.
-    setting: Setting,
+    setting: SyncSetting,
     /// When the session last read the server's settings, unless that lies in the future.
     reloaded: Option<u64>,
-    peers: Vec<Peer>,
+    peers: Vec<LogReceiver>,
 }
 
-struct Setting {
+struct SyncSetting {
     /// How many peers a commit waits for.
     awaited: usize,
     /// In lower case.
@@ -26,7 +26,7 @@ struct Setting {
 }
 
 /// Something that receives the server's log.
-struct Peer {
+struct LogReceiver {
     name: String,
     kind: PeerKind,
     /// Whether this peer's confirmation can end a commit's wait.
@@ -55,8 +55,8 @@ impl Standbys {
 
     pub fn read(rows: &[Row]) -> Option<Self> {
         let (server, peers) = rows.split_first()?;
-        let setting = Setting::parse(text(server, 0));
-        let peers = peers.iter().map(|row| Peer::read(row, &setting)).collect();
+        let setting = SyncSetting::parse(text(server, 0));
+        let peers = peers.iter().map(|row| LogReceiver::read(row, &setting)).collect();
         Some(Self { setting, reloaded: text(server, 1).parse().ok(), peers })
     }
 
@@ -95,7 +95,7 @@ impl Standbys {
     fn judge_peers(&self) -> (Level, String) {
         let (awaited, sure) = (self.setting.awaited, self.sure_standbys());
         let (standbys, confirming) =
-            (self.count(Peer::is_standby), self.count(|it| it.may_confirm));
+            (self.count(LogReceiver::is_standby), self.count(|it| it.may_confirm));
         let lone = "has no standby, so its jobs do not run while it is down: add one";
         if confirming < awaited {
             let remedy = "add one, or change synchronous_standby_names";
@@ -142,16 +142,16 @@ impl Standbys {
     }
 
     /// A peer that can end a commit's wait, and cannot take over.
-    fn false_standby(&self) -> Option<&Peer> {
+    fn false_standby(&self) -> Option<&LogReceiver> {
         self.peers.iter().find(|peer| peer.may_confirm && !peer.is_standby())
     }
 
-    fn count(&self, test: impl Fn(&Peer) -> bool) -> usize {
+    fn count(&self, test: impl Fn(&LogReceiver) -> bool) -> usize {
         self.peers.iter().filter(|peer| test(peer)).count()
     }
 }
 
-impl Setting {
+impl SyncSetting {
     fn parse(setting: &str) -> Self {
         let setting = setting.trim().to_ascii_lowercase();
         let counted = setting.split_once('(').and_then(|(method, list)| {
@@ -169,8 +169,8 @@ impl Setting {
     }
 }
 
-impl Peer {
-    fn read(row: &Row, setting: &Setting) -> Self {
+impl LogReceiver {
+    fn read(row: &Row, setting: &SyncSetting) -> Self {
         let [name, database, sync_state, replayed] = [0, 1, 2, 3].map(|column| text(row, column));
         let is_hidden = sync_state.is_empty();
         let kind = match (is_hidden, name) {
@@ -214,18 +214,18 @@ impl Peer {
 
 #[cfg(test)]
 mod tests {
-    use super::Setting;
+    use super::SyncSetting;
 
     #[test]
     fn each_form_of_the_setting_is_counted() {
         let forms = ["", "*", "a, b", "2", "\"a(b\"", "2 (a, b)", "FIRST 3(a, b, c)", " any 2 (*)"];
-        assert_eq!(forms.map(|form| Setting::parse(form).awaited), [0, 1, 1, 1, 1, 2, 3, 2]);
+        assert_eq!(forms.map(|form| SyncSetting::parse(form).awaited), [0, 1, 1, 1, 1, 2, 3, 2]);
     }
 
     #[test]
     fn names_are_listed_whatever_their_case_and_quotes() {
         let forms = ["db-1", "a, \"DB-1\"", "ANY 1 (\"db-1\", a)", "2(*)", "", "db-10", "1 (a)"];
-        let listed = forms.map(|form| Setting::parse(form).lists("Db-1"));
+        let listed = forms.map(|form| SyncSetting::parse(form).lists("Db-1"));
         assert_eq!(listed, [true, true, true, true, false, false, false]);
     }
 }

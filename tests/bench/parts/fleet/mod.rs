@@ -20,41 +20,16 @@ const ROUNDS: usize = 3;
 const FLEETS: [usize; 2] = [3, 30];
 
 pub fn beside_bullmq() -> Vec<Figure> {
-    let trial = |program: &Program, workers, counts_requests: bool| {
-        let server = Server::start();
-        let commands: &dyn Fn() -> u32 =
-            &|| field(&server.info("stats"), "total_commands_processed:");
-        Trial::run(
-            program,
-            [workers, 0],
-            &server.url(),
-            TENANTS,
-            SET_UP,
-            counts_requests.then_some(commands),
-        )
-    };
-    compare("BullMQ", "commands", peer("bullmq.js"), trial, 0.25)
+    let commands = |server: &Server| field(&server.info("stats"), "total_commands_processed:");
+    compare("BullMQ", peer("bullmq.js"), (Server::start, Server::url), ("commands", commands), 0.25)
 }
 
 pub fn beside_pg_boss() -> Vec<Figure> {
-    let trial = |program: &Program, workers, counts_requests: bool| {
-        let server = Postgres::start_with(&[
-            "fsync = on",
-            "shared_buffers = 128MB",
-            "max_connections = 400",
-        ]);
-        let query = "SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database";
-        let transactions: &dyn Fn() -> u32 = &|| server.sql(query).parse().unwrap();
-        Trial::run(
-            program,
-            [workers, 0],
-            &server.url(),
-            TENANTS,
-            SET_UP,
-            counts_requests.then_some(transactions),
-        )
-    };
-    compare("pg-boss", "transactions", peer("pg-boss.js"), trial, 0.333)
+    let settings = ["fsync = on", "shared_buffers = 128MB", "max_connections = 400"];
+    let query = "SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database";
+    let transactions = |server: &Postgres| server.sql(query).parse().unwrap();
+    let store = (|| Postgres::start_with(&settings), Postgres::url);
+    compare("pg-boss", peer("pg-boss.js"), store, ("transactions", transactions), 0.333)
 }
 
 fn peer(script: &str) -> Program {
@@ -65,13 +40,25 @@ fn peer(script: &str) -> Program {
 }
 
 /// We and the peer take turns. Only the first round counts requests, as that takes long and varies little.
-fn compare(
+fn compare<S>(
     peer: &str,
-    requests: &str,
     program: Program,
-    trial: impl Fn(&Program, usize, bool) -> Trial,
+    (start_store, url): (impl Fn() -> S, impl Fn(&S) -> String),
+    (requests, count): (&str, impl Fn(&S) -> u32),
     share: f64,
 ) -> Vec<Figure> {
+    let trial = |program: &Program, workers, is_counted: bool| {
+        let store = start_store();
+        let count: &dyn Fn() -> u32 = &|| count(&store);
+        Trial::run(
+            program,
+            [workers, 0],
+            &url(&store),
+            TENANTS,
+            SET_UP,
+            is_counted.then_some(count),
+        )
+    };
     let rounds = std::env::var("ELECT_ROUNDS").map_or(ROUNDS, |rounds| rounds.parse().unwrap());
     let (programs, mut figures) = ([Program::Elect, program], Vec::new());
     let [few, many] = FLEETS.map(|workers| {

@@ -3,12 +3,13 @@
 //! `ran COUNT SUM_OF_IDS LAST_MICROS` whenever that has changed.
 
 use std::convert::Infallible;
-use std::env;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, UNIX_EPOCH};
+use std::{env, thread};
 
 use elect_runtime::{Scheduler, single_node};
+use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
 use crate::measure::{elector, resident_bytes};
@@ -31,7 +32,8 @@ async fn sync(app: &App, id: u64) {
 
 #[single_node(key = "fetch:{id}", cron = app.cron, limit = app.limit)]
 async fn fetch(app: &App, id: u64) {
-    sleep(Duration::from_millis(10)).await;
+    // Tokio's own timer rounds up twice, and would make each job take over 11 ms.
+    spawn_blocking(|| thread::sleep(Duration::from_millis(10))).await.unwrap();
     note(app, id);
 }
 

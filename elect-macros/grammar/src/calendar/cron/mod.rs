@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::zoned::Zoned;
-use super::cache::{Cache, Source};
+use super::cache::{Cache, CalendarText};
 use crate::name::Name;
 use crate::settings::Refusal;
 
@@ -49,7 +49,7 @@ impl Ticks {
 
     fn zoned(&self) -> Arc<Zoned> {
         let parse = || Arc::new(read(&self.text).expect("the text has been checked"));
-        PARSED.get_or_make(Source::Stored(self.text.clone()), parse)
+        PARSED.get_or_make(CalendarText::Stored(self.text.clone()), parse)
     }
 
     pub fn at_or_before(&self, seconds: u64) -> Option<u64> {

@@ -8,14 +8,14 @@ use jiff::tz::{AmbiguousOffset, TimeZoneDatabase};
 use super::zoned::Zoned;
 use crate::calendar::MICROS_PER_SECOND;
 
-type Reading<T> = Result<T, Box<dyn std::error::Error>>;
+type Parsed<T> = Result<T, Box<dyn std::error::Error>>;
 
 /// Gives microseconds since the Unix epoch.
 pub(super) fn parse(text: &str, schedule: &Zoned) -> Result<u64, String> {
     read(text.trim(), schedule).map_err(|reason| format!("the time {text:?} {reason}"))
 }
 
-fn read(text: &str, schedule: &Zoned) -> Reading<u64> {
+fn read(text: &str, schedule: &Zoned) -> Parsed<u64> {
     let pieces = Pieces::parse(text).map_err(|_| {
         "cannot be read: write a date and a time that exist, like \"2025-03-04 02:30\" or \
          \"2025-03-04T01:30:00Z\""
@@ -39,7 +39,7 @@ fn read(text: &str, schedule: &Zoned) -> Reading<u64> {
     instant.and_then(|it| it.as_microsecond().try_into().ok()).ok_or_else(out_of_range)
 }
 
-fn on_the_clock(civil: DateTime, schedule: &Zoned) -> Reading<Option<Timestamp>> {
+fn on_the_clock(civil: DateTime, schedule: &Zoned) -> Parsed<Option<Timestamp>> {
     let zone = schedule.zone_name();
     let is_scheduled = schedule.wall_clock.has(civil);
     let candidates = schedule.zone.to_ambiguous_timestamp(civil);
@@ -64,7 +64,7 @@ fn on_the_clock(civil: DateTime, schedule: &Zoned) -> Reading<Option<Timestamp>>
     }
 }
 
-fn only_tick_of(day: Date, schedule: &Zoned) -> Reading<u64> {
+fn only_tick_of(day: Date, schedule: &Zoned) -> Parsed<u64> {
     let start = schedule.zone.to_timestamp(day.to_datetime(Time::midnight())).ok();
     let start = start.and_then(to_seconds).ok_or_else(out_of_range)?;
     let next_that_day = |time: u64| {

@@ -29,7 +29,7 @@ pub(super) struct Zoned {
 }
 
 /// The time from one change of the clocks until the next.
-struct Stretch {
+struct OffsetSpan {
     start: i64,
     end: i64,
     /// How far the wall clock is ahead of UTC.
@@ -64,7 +64,7 @@ impl Zoned {
         self.stretch_at(seconds).is_some_and(|stretch| stretch.jump == Some(seconds))
     }
 
-    fn stretch_at(&self, seconds: i64) -> Option<Stretch> {
+    fn stretch_at(&self, seconds: i64) -> Option<OffsetSpan> {
         let Range { start, end } = self.changes_around(seconds)?;
         let offset_at = |seconds| Some(i64::from(self.zone.to_offset(instant(seconds)?).seconds()));
         let (earlier_offset, offset) = (offset_at(start - 1)?, offset_at(start)?);
@@ -76,7 +76,7 @@ impl Zoned {
 
         let second_pass = if self.keeps_pace() { 0 } else { (earlier_offset - offset).max(0) };
         let steady_from = start + second_pass + i64::from(jump.is_some());
-        Some(Stretch { start, end, offset, jump, steady_from })
+        Some(OffsetSpan { start, end, offset, jump, steady_from })
     }
 
     /// The last change of the clocks at or before `seconds`, and the first after it.
@@ -97,7 +97,7 @@ impl Zoned {
     pub fn at_or_before(&self, seconds: u64) -> Option<u64> {
         let mut until = before_the_end(seconds)?;
         loop {
-            let Stretch { start, offset, jump, steady_from, .. } = self.stretch_at(until)?;
+            let OffsetSpan { start, offset, jump, steady_from, .. } = self.stretch_at(until)?;
             let steady = self.wall_clock.at_or_before(until + offset)? - offset;
             if let Some(tick) = (steady >= steady_from).then_some(steady).or(jump) {
                 return tick.try_into().ok();
@@ -109,7 +109,7 @@ impl Zoned {
     pub fn after(&self, seconds: u64) -> Option<u64> {
         let mut from = before_the_end(seconds)? + 1;
         while from < END {
-            let Stretch { end, offset, jump, steady_from, .. } = self.stretch_at(from)?;
+            let OffsetSpan { end, offset, jump, steady_from, .. } = self.stretch_at(from)?;
             let tick = match jump {
                 Some(jump) if jump == from => jump,
                 _ => self.wall_clock.at_or_after(from.max(steady_from) + offset)? - offset,
@@ -133,7 +133,7 @@ impl Zoned {
     fn count_exactly(&self, range: Range<i64>) -> Option<u64> {
         let (mut total, mut from) = (0, range.start);
         while from < range.end {
-            let Stretch { end, offset, jump, steady_from, .. } = self.stretch_at(from)?;
+            let OffsetSpan { end, offset, jump, steady_from, .. } = self.stretch_at(from)?;
             let steady = from.max(steady_from) + offset..end.min(range.end) + offset;
             total += u64::from(jump == Some(from));
             total += self.wall_clock.count_by_date(steady).sum::<u64>();

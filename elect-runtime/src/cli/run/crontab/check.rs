@@ -5,8 +5,8 @@ use std::time::SystemTime;
 
 use serde::Serialize;
 
-use super::line::Line;
-use super::table::Table;
+use super::line::CronLine;
+use super::table::CronTable;
 use crate::cli::output::{CliResult, Column, Printout, Shown, fails_if};
 use crate::record::time::store_time;
 
@@ -32,9 +32,9 @@ const COLUMNS: [Column<CheckedLine>; 4] = [
     }),
 ];
 
-pub(super) fn print(table: &Table, json: bool) -> CliResult {
+pub(super) fn print(table: &CronTable, json: bool) -> CliResult {
     let now = store_time(SystemTime::now());
-    let check = |number: usize, line: &Line| {
+    let check = |number: usize, line: &CronLine| {
         let task = line.task();
         let calendar = task.as_ref().ok().and_then(|task| task.options.calendar());
         let next = calendar.iter().flat_map(|calendar| {

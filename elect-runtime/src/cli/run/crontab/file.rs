@@ -7,8 +7,8 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use super::host::Host;
-use super::table::{self, Table};
+use super::host::ThisHost;
+use super::table::{self, CronTable};
 use crate::cli::output::complain;
 
 const MOST_BYTES: u64 = 1024 * 1024;
@@ -24,9 +24,9 @@ pub(super) fn stamp(path: &Path) -> Option<Stamp> {
     Some(Stamp([file.dev(), file.ino(), file.size()], [file.ctime(), file.ctime_nsec()]))
 }
 
-pub(super) fn read(path: &Path) -> Result<Table, String> {
+pub(super) fn read(path: &Path) -> Result<CronTable, String> {
     let table =
-        text(path).map_err(|it| it.to_string()).and_then(|it| table::read(&it, &Host::this()));
+        text(path).map_err(|it| it.to_string()).and_then(|it| table::read(&it, &ThisHost::this()));
     let table = table.map_err(|reason| format!("cannot read {}: {reason}", path.display()))?;
     if table.asks_for_mail {
         complain("MAILTO sends no mail: to hear of failures, see `elect serve --notify-file`");
@@ -45,7 +45,7 @@ fn text(path: &Path) -> io::Result<String> {
 /// Tells of each new version, and at each look while there is an error. It blocks for ever.
 ///
 /// A version counts once it has stood still for a look, so that half of a file is not taken for all of it.
-pub(super) fn follow(path: &Path, first: Stamp, tell: impl Fn(Result<Table, String>)) -> ! {
+pub(super) fn follow(path: &Path, first: Stamp, tell: impl Fn(Result<CronTable, String>)) -> ! {
     let (mut known, mut seen) = (Some(first), Some(first));
     loop {
         thread::sleep(LOOK_EVERY);

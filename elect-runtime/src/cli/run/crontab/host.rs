@@ -7,13 +7,13 @@ use nix::unistd::{User, getuid};
 use super::line::Variables;
 use crate::cli::run::zone;
 
-pub(super) struct Host {
+pub(super) struct ThisHost {
     pub zone: Option<String>,
     /// All that a command gets, besides the file's.
     pub variables: Variables,
 }
 
-impl Host {
+impl ThisHost {
     pub fn this() -> Self {
         // A container may run under an id that has no user.
         let (name, home) = match User::from_uid(getuid()) {

@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::cli::run::channel::Streams;
 use crate::cli::run::flags::RunFlags;
-use crate::cli::run::task::Task;
+use crate::cli::run::task::CommandJob;
 use crate::{Error, Job};
 
 pub(super) type Variables = BTreeMap<String, String>;
 
 /// It has no number, so that a line which has only moved is the same item to the scheduler.
 #[derive(Default, PartialEq, Eq, Hash)]
-pub(super) struct Line {
+pub(super) struct CronLine {
     pub key: String,
     pub program: String,
     pub time: String,
@@ -26,12 +26,12 @@ pub(super) struct Line {
     pub fault: Option<String>,
 }
 
-impl Line {
+impl CronLine {
     pub fn is_for_reboot(&self) -> bool {
         self.time.eq_ignore_ascii_case("@reboot")
     }
 
-    pub fn task(&self) -> Result<Task, String> {
+    pub fn task(&self) -> Result<CommandJob, String> {
         self.fault.clone().map_or(Ok(()), Err)?;
         let flags = RunFlags::from_comment(&self.flags)?;
         let mut job = Job::new(self.key.clone());
@@ -48,7 +48,7 @@ impl Line {
             Error::InvalidJob { reason } => reason,
             other => other.to_string(),
         })?;
-        Ok(Task {
+        Ok(CommandJob {
             command: [&self.variables["SHELL"], "-c", &self.command].map(Into::into).into(),
             variables: Some(self.variables.iter().map(|(a, b)| (a.into(), b.into())).collect()),
             directory: Some((&self.variables["HOME"]).into()),

@@ -17,9 +17,9 @@ use std::time::Duration;
 use clap::Args;
 use futures_util::future::join_all;
 
-use self::line::Line;
+use self::line::CronLine;
 use self::rollout::Rollout;
-use self::table::Table;
+use self::table::CronTable;
 use super::flags::StoreFlags;
 use super::supervisor::Supervisor;
 use crate::cli::output::{CliResult, complain};
@@ -46,7 +46,7 @@ struct Crontab {
     elector: Elector,
     supervisor: Supervisor,
     /// The file's latest version, or why that cannot be read.
-    table: Arc<Mutex<Result<Table, String>>>,
+    table: Arc<Mutex<Result<CronTable, String>>>,
     rollout: Arc<Rollout>,
 }
 
@@ -99,11 +99,13 @@ pub(in crate::cli) async fn main(
 }
 
 /// A bad `@reboot` line goes to the scheduler instead, which shows it as invalid.
-fn runs_at_start(line: &Line) -> bool {
+fn runs_at_start(line: &CronLine) -> bool {
     line.is_for_reboot() && line.fault.is_none()
 }
 
-async fn lines(Crontab { elector, table, rollout, .. }: Crontab) -> Result<Vec<Arc<Line>>, String> {
+async fn lines(
+    Crontab { elector, table, rollout, .. }: Crontab,
+) -> Result<Vec<Arc<CronLine>>, String> {
     let mut lines: Vec<_> =
         lock(&table).as_ref()?.lines.iter().map(|(_, line)| line.clone()).collect();
     lines.retain(|line| !runs_at_start(line));
@@ -112,7 +114,7 @@ async fn lines(Crontab { elector, table, rollout, .. }: Crontab) -> Result<Vec<A
 }
 
 /// The library logs each error and each failed run. A line that calls no job is called again in 10 s.
-async fn call(Crontab { elector, supervisor, rollout, .. }: Crontab, line: Arc<Line>) {
+async fn call(Crontab { elector, supervisor, rollout, .. }: Crontab, line: Arc<CronLine>) {
     match line.task() {
         Ok(_) if rollout.holds_back(&elector, &line.key).await => {}
         Ok(task) => _ = supervisor.call(&elector, &task).await,
@@ -120,7 +122,7 @@ async fn call(Crontab { elector, supervisor, rollout, .. }: Crontab, line: Arc<L
     }
 }
 
-async fn run_at_start(supervisor: &Supervisor, alone: &Elector, line: Arc<Line>) {
+async fn run_at_start(supervisor: &Supervisor, alone: &Elector, line: Arc<CronLine>) {
     if let Ok(task) = line.task()
         && let Ok(Some(exit)) = supervisor.call(alone, &task).await
         && exit.code() != 0

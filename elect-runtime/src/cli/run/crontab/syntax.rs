@@ -5,7 +5,7 @@ use shlex::Shlex;
 
 use crate::cli::run::task::program_name;
 
-pub(super) enum Row<'a> {
+pub(super) enum FileRow<'a> {
     /// An empty row, or a comment.
     Blank,
     /// What follows `# elect:`.
@@ -15,18 +15,18 @@ pub(super) enum Row<'a> {
     Timed(String, &'a str),
 }
 
-pub(super) fn row(text: &str) -> Result<Row<'_>, &'static str> {
+pub(super) fn row(text: &str) -> Result<FileRow<'_>, &'static str> {
     let text = text.trim_start();
     if let Some(comment) = text.strip_prefix('#') {
         let flags = comment.split_once(':').filter(|it| it.0.trim().eq_ignore_ascii_case("elect"));
-        return Ok(flags.map_or(Row::Blank, |(_, flags)| Row::Flags(flags)));
+        return Ok(flags.map_or(FileRow::Blank, |(_, flags)| FileRow::Flags(flags)));
     }
     if text.is_empty() {
-        return Ok(Row::Blank);
+        return Ok(FileRow::Blank);
     }
     let is_name = |name: &str| !name.is_empty() && !name.contains(char::is_whitespace);
     if let Some((name, value)) = text.split_once('=').filter(|(name, _)| is_name(name.trim_end())) {
-        return Ok(Row::Variable(unquote(name)?, unquote(value)?));
+        return Ok(FileRow::Variable(unquote(name)?, unquote(value)?));
     }
     let (mut fields, mut rest) = (Vec::new(), text);
     for _ in 0..if text.starts_with('@') { 1 } else { 5 } {
@@ -34,7 +34,7 @@ pub(super) fn row(text: &str) -> Result<Row<'_>, &'static str> {
         fields.push(field);
         rest = after.trim_start();
     }
-    Ok(Row::Timed(fields.join(" "), rest))
+    Ok(FileRow::Timed(fields.join(" "), rest))
 }
 
 /// Nothing is expanded, and a `#` is part of the value.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use elect_grammar::{Calendar, key};
 
-use super::host::{Host, starts_with_a_user};
-use super::line::{Line, Variables};
-use super::syntax::{self, Row};
+use super::host::{ThisHost, starts_with_a_user};
+use super::line::{CronLine, Variables};
+use super::syntax::{self, FileRow};
 
 const MOST_LINES: usize = 10_000;
 /// Each line has a copy of the variables, so their size counts 10,000 times.
@@ -15,15 +15,15 @@ const MOST_VARIABLES: usize = 200;
 const MOST_VARIABLE_BYTES: usize = 32 * 1024;
 
 #[derive(Default)]
-pub(super) struct Table {
+pub(super) struct CronTable {
     /// Each after its number in the file.
-    pub lines: Vec<(usize, Arc<Line>)>,
+    pub lines: Vec<(usize, Arc<CronLine>)>,
     pub asks_for_mail: bool,
 }
 
 struct Reader<'a> {
-    host: &'a Host,
-    table: Table,
+    host: &'a ThisHost,
+    table: CronTable,
     variables: Arc<Variables>,
     /// The `# elect:` comments since the last timed line, and the number of the first.
     comment: Option<(usize, String)>,
@@ -33,7 +33,7 @@ struct Reader<'a> {
 }
 
 /// A bad line is kept, with its fault. Only a file that is past a limit gives an error.
-pub(super) fn read(text: &str, host: &Host) -> Result<Table, String> {
+pub(super) fn read(text: &str, host: &ThisHost) -> Result<CronTable, String> {
     let (table, keys, repeats) = Default::default();
     let variables = Arc::new(host.variables.clone());
     let mut reader = Reader { host, table, variables, comment: None, keys, repeats };
@@ -41,13 +41,13 @@ pub(super) fn read(text: &str, host: &Host) -> Result<Table, String> {
         let is_text = !row.contains(['\0', char::REPLACEMENT_CHARACTER]);
         let fault = (!is_text).then_some("it is not UTF-8 text: save the file as UTF-8");
         match (syntax::row(row), fault) {
-            (Ok(Row::Blank), _) => {}
-            (Ok(Row::Flags(flags)), _) => {
+            (Ok(FileRow::Blank), _) => {}
+            (Ok(FileRow::Flags(flags)), _) => {
                 reader.comment.get_or_insert((number, String::new())).1.extend([flags, "\n"]);
             }
-            (Ok(Row::Timed(time, rest)), _) => reader.add_timed(number, time, rest, fault),
+            (Ok(FileRow::Timed(time, rest)), _) => reader.add_timed(number, time, rest, fault),
             (Err(fault), _) | (_, Some(fault)) => reader.add_stray(number, fault),
-            (Ok(Row::Variable(name, value)), _) => reader.set(name, value)?,
+            (Ok(FileRow::Variable(name, value)), _) => reader.set(name, value)?,
         }
         if reader.table.lines.len() > MOST_LINES {
             return Err(format!("it has over {MOST_LINES} jobs: split it"));
@@ -79,14 +79,14 @@ impl Reader<'_> {
     /// A bad row that has no command.
     fn add_stray(&mut self, number: usize, fault: &str) {
         let key = self.unused_key(&format!("line-{number}"));
-        self.add(number, Line { key, ..Line::default() }, Some(fault.into()));
+        self.add(number, CronLine { key, ..CronLine::default() }, Some(fault.into()));
     }
 
     fn add_timed(&mut self, number: usize, time: String, rest: &str, fault: Option<&str>) {
         let (command, input) = syntax::command_and_input(rest);
         let flags = self.comment.take().map_or(Some(Vec::new()), |(_, text)| shlex::split(&text));
         let zone = self.variables.get("CRON_TZ").filter(|it| !it.is_empty());
-        let mut line = Line {
+        let mut line = CronLine {
             program: syntax::program(&command),
             time,
             zone: zone.or(self.host.zone.as_ref()).cloned(),
@@ -94,7 +94,7 @@ impl Reader<'_> {
             command,
             input,
             variables: self.variables.clone(),
-            ..Line::default()
+            ..CronLine::default()
         };
         let bad_time =
             Calendar::from_crontab(&line.time, None).err().filter(|_| !line.is_for_reboot());
@@ -121,9 +121,9 @@ impl Reader<'_> {
         self.add(number, line, fault);
     }
 
-    fn add(&mut self, number: usize, line: Line, fault: Option<String>) {
+    fn add(&mut self, number: usize, line: CronLine, fault: Option<String>) {
         let fault = fault.map(|fault| format!("line {number}: {fault}"));
-        self.table.lines.push((number, Arc::new(Line { fault, ..line })));
+        self.table.lines.push((number, Arc::new(CronLine { fault, ..line })));
     }
 
     fn take_key(&mut self, key: &str) -> Result<String, String> {

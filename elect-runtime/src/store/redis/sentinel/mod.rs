@@ -30,7 +30,7 @@ const GRACE: Duration = Duration::from_millis(250);
 const GRACE_STEPS: u32 = 5;
 
 pub(super) struct Sentinels {
-    survey: Arc<Survey>,
+    survey: Arc<SentinelSurvey>,
     dialer: Arc<Dialer>,
     /// The servers that the Sentinels last named.
     named: Mutex<Vec<Arc<Link>>>,
@@ -42,11 +42,11 @@ impl Sentinels {
     pub fn new(addresses: &[Endpoint], service: &str, dialer: &Dialer) -> Self {
         let sentinel = |address: &Endpoint| Sentinel {
             link: Link::new(address.clone(), dialer.to(ServerRole::Sentinel)),
-            standing: Mutex::new(Standing::Answering),
+            standing: Mutex::new(SentinelStanding::Answering),
         };
         let (sentinels, question) =
             (addresses.iter().map(sentinel).collect(), Opinion::question(service));
-        let survey = Arc::new(Survey { sentinels, question, next: Mutex::default() });
+        let survey = Arc::new(SentinelSurvey { sentinels, question, next: Mutex::default() });
         let dialer = dialer.to(ServerRole::Primary);
         Self { survey, dialer, named: Mutex::default(), primary: Mutex::default() }
     }
@@ -118,7 +118,7 @@ impl Sentinels {
 type Round = Shared<BoxFuture<'static, Result<Consensus, StoreError>>>;
 
 /// Asks all the Sentinels at once, because only the one that leads a failover knows of it.
-struct Survey {
+struct SentinelSurvey {
     sentinels: Vec<Sentinel>,
     question: Pipeline,
     /// A round that has asked nothing yet, so that more callers can share it.
@@ -127,12 +127,12 @@ struct Survey {
 
 struct Sentinel {
     link: Arc<Link>,
-    standing: Mutex<Standing>,
+    standing: Mutex<SentinelStanding>,
 }
 
 /// How long a round waits for a Sentinel, once another has reported.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Standing {
+enum SentinelStanding {
     /// Not at all, until it answers again.
     Silent,
     /// For the grace.
@@ -141,7 +141,7 @@ enum Standing {
     Leading,
 }
 
-impl Survey {
+impl SentinelSurvey {
     /// Every question behind the verdict is asked after this call.
     fn verdict(self: &Arc<Self>) -> Round {
         let mut next = lock(&self.next);
@@ -172,7 +172,11 @@ impl Survey {
         let (mut reports, mut failures) = (Vec::new(), Vec::new());
         let (mut step, mut steps_left) = (None, GRACE_STEPS);
         loop {
-            let awaited = if steps_left > 0 { Standing::Answering } else { Standing::Leading };
+            let awaited = if steps_left > 0 {
+                SentinelStanding::Answering
+            } else {
+                SentinelStanding::Leading
+            };
             let is_awaited = |&index: &usize| *lock(&self.sentinels[index].standing) >= awaited;
             if !reports.is_empty() && !unheard.iter().any(is_awaited) {
                 break;
@@ -193,7 +197,7 @@ impl Survey {
         }
         if steps_left == 0 {
             for index in unheard {
-                *lock(&self.sentinels[index].standing) = Standing::Silent;
+                *lock(&self.sentinels[index].standing) = SentinelStanding::Silent;
             }
         }
         report::verdict(&reports, self.sentinels.len()).ok_or_else(|| nobody_knows(&failures))
@@ -205,9 +209,9 @@ impl Sentinel {
         let report = self.link.ask(question).await.and_then(Opinion::read);
         let mut standing = lock(&self.standing);
         *standing = match &report {
-            Ok(report) if report.is_failing_over => Standing::Leading,
-            Ok(_) => Standing::Answering,
-            Err(_) if *standing == Standing::Leading => Standing::Answering,
+            Ok(report) if report.is_failing_over => SentinelStanding::Leading,
+            Ok(_) => SentinelStanding::Answering,
+            Err(_) if *standing == SentinelStanding::Leading => SentinelStanding::Answering,
             Err(_) => *standing,
         };
         report

@@ -56,16 +56,17 @@ fn bodies_stop_with_their_leases(model: &Model<'_>) -> Check {
 
 /// Without this, a node that never noticed a loss would be excused for all that follows from one.
 fn losses_are_noticed(Model { plan, journal, .. }: &Model<'_>) -> Check {
-    for WinEntry { stored, call, before, .. } in &journal.wins {
+    for WinEntry { stored, call, before, written, .. } in &journal.wins {
         let (fence, is_blank) = (stored.fence, before.fence == 0 && before.hold == 0);
-        // Another node's hold has served for this one too.
+        // A hold counts from when any node made the record anew, and so may be over as it is written.
+        let hold = journal.writes.iter().find(|it| it.at == *written).map_or(0, |it| it.after.hold);
         let (knew, ttl) = (journal.calls[*call].knew, micros(plan.spec.ttl));
         let has_held = journal
             .losses_between(knew, stored.at.saturating_sub(ttl) + 1)
-            .any(|it| it.noticed || before.hold > it.at);
+            .any(|it| it.noticed || hold > it.at);
         require!(knew <= before.fence || has_held, "{fence} won on lost state");
         require!(!plan.hold_missing_records || !is_blank, "{fence} won on no record");
-        require!(before.hold <= stored.at, "{fence} won in a hold");
+        require!(before.hold.max(hold) <= stored.at, "{fence} won in a hold");
     }
     for loss in &journal.losses {
         require!(loss.noticed || !loss.remembered, "{loss:?} started no hold");

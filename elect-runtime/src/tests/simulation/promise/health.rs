@@ -50,7 +50,9 @@ fn is_undone(model: &Model<'_>, now: Micros) -> bool {
         .before(now)
         .next()
         .filter(|it| !journal.forgot(it.win.written, now) && !journal.forgot(it.win.released, now));
-    let Some(last) = last.filter(|_| !has_orders && plan.deploys.is_empty()) else { return false };
+    let has_lost_an_undo = journal.wins.iter().any(|it| journal.forgot(it.undone, now));
+    let is_undisturbed = !has_orders && !has_lost_an_undo && plan.deploys.is_empty();
+    let Some(last) = last.filter(|_| is_undisturbed) else { return false };
     let (over, wait) = (last.win.released.min(last.win.leased_until), 2 * micros(plan.spec.ttl));
     let is_idle = over.max(last.win.leased_until) + wait < now
         && (last.win.released < now || last.win.released == NEVER);

@@ -92,7 +92,11 @@ impl<'a> View<'a> {
         let stored = self.this.win.before.win.map(|win| self.model.with_fence(win.fence));
         let since = stored.map_or(0, |stored| stored.win.written);
         let mut losses = self.model.journal.losses_between(since, self.this.win.written);
-        if self.forgets() && losses.next().is_some() { stored } else { latest }
+        // If another node's hold is over, a node puts its copy back and wins in one write.
+        let (knew, found) = (self.this.call.knew, self.this.win.before.fence);
+        let copied = self.model.before(self.this.win.written).find(|it| it.fence <= knew);
+        let put_back = copied.filter(|it| it.fence > found);
+        if self.forgets() && losses.next().is_some() { put_back.or(stored) } else { latest }
     }
 
     /// A run whose ending the store has not heard of looks like a crash.

@@ -1,6 +1,6 @@
 //! A `takeover` loser that has seen an unfinished run stays until that has finished or another has begun.
 
-use super::super::journal::{CallEntry, Sight, Told};
+use super::super::journal::{CallEntry, Origin, Sight, Told};
 use super::super::mishaps::Order;
 use super::super::spec::Kind;
 use super::super::time::{NEVER, micros};
@@ -79,6 +79,11 @@ fn stayed(model: &Model<'_>, call: &CallEntry, sight: &Sight, watched: &Try<'_>)
         matches!(it.order, Order::Pause | Order::Resume)
             && (win.written..call.ended).contains(&write.at)
     });
+    // A node with another kind of job may have ended the work, which then counts as a failure.
+    let is_given_up = journal.writes.iter().any(|it| {
+        matches!(it.origin, Origin::Call(by) if journal.calls[by].spec.kind != call.spec.kind)
+            && (win.released..call.ended).contains(&it.at)
+    });
     // A node has one standby for a run, and none for its own.
     let is_beside = |other: &&CallEntry| {
         other.node == call.node && other.began < call.ended && other.ended > call.began
@@ -88,6 +93,7 @@ fn stayed(model: &Model<'_>, call: &CallEntry, sight: &Sight, watched: &Try<'_>)
     has_finished
         || is_followed
         || watched.spec.kind != call.spec.kind
+        || is_given_up
         || model.forgotten_at(call.ended) > win.written
         || next_tick <= call.ended
         || is_resumed && matches!(call.spec.kind, Kind::OncePer(_))
