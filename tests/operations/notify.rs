@@ -93,6 +93,11 @@ async fn two_servers_and_a_restart_tell_of_each_change_once(url: &str) {
     assert!(receiver.expect("bill", "ok").contains("All is well now"));
     receiver.assert_silent();
     assert_eq!(a.list().await.unwrap().len(), 1);
+
+    fail(&a, &job("other")).await;
+    receiver.expect("other", "failing");
+    a.dismiss("other").await.unwrap();
+    assert!(receiver.expect("other", "ok").contains("its last run did not succeed"));
 }
 
 #[tokio::test]

@@ -56,7 +56,8 @@ pub(super) struct ServeFlags {
     /// Also answer to this host name, such as a proxy's. May be repeated
     #[arg(long = "host", value_name = "NAME", value_parser = guard::host_name)]
     hosts: Vec<String>,
-    /// POST a message to the URL in this file when a job's health changes, or the store goes or comes back
+    /// POST JSON with `text` and `changes` to the URL in this file when a job gains or loses a fault, or
+    /// the store goes or comes back
     #[arg(long, value_name = "FILE")]
     notify_file: Option<PathBuf>,
     #[command(flatten)]
@@ -81,6 +82,9 @@ pub(super) async fn run(elector: Elector, flags: ServeFlags) -> CliResult {
     // The first process of a container ignores SIGTERM unless it listens for it.
     let stop = stop_signal()?;
     _ = writeln!(io::stdout(), "The status page is at http://{}/", listener.local_addr()?);
+    if webhook.is_some() {
+        _ = writeln!(io::stdout(), "Each fault and its end are posted to the webhook.");
+    }
     match webhook {
         Some(webhook) => tokio::spawn(notify::watch(page.reads(), webhook)),
         None => tokio::spawn(keep_reading(page.reads())),

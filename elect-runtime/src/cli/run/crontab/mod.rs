@@ -24,6 +24,7 @@ use super::flags::StoreFlags;
 use super::supervisor::Supervisor;
 use crate::cli::output::{CliResult, complain};
 use crate::cli::passwords::Misplaced;
+use crate::operator::words::count;
 use crate::{Builder, Elector, Job, MemoryStore, Scheduler, lock};
 
 /// The scheduler is told of each change, so it need not go through 5,000 lines to find none.
@@ -66,6 +67,9 @@ pub(in crate::cli) async fn main(
     let stamp = file::stamp(&path).ok_or(format!("there is no file at {}", path.display()))?;
     let first = file::read(&path)?;
     let (elector, supervisor) = (store.configure(builder).build()?, Supervisor::start()?);
+
+    // A host that wins no tick would otherwise never show a sign of life.
+    complain(format_args!("sharing {} with the other hosts", count(first.lines.len(), "line")));
 
     // With a store of its own, each host wins its `@reboot` lines.
     let alone = Elector::builder().store(MemoryStore::new()).build()?;

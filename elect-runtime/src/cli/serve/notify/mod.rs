@@ -21,7 +21,7 @@ use crate::record::news::{HealthChange, News};
 use crate::record::time::micros;
 use crate::web::listing::Listing;
 use crate::web::reads::Reads;
-use crate::{Error, Status};
+use crate::{Ending, Error, Health, RunRecord, Status};
 
 /// It has a space, which no job's key can have.
 const NEWS: &str = "all news";
@@ -100,6 +100,10 @@ impl JobWatch {
 
 fn describe(list: &Listing, key: &str, namespace: &str, grace: Duration) -> HealthChange {
     let (health, diagnosis) = match list.judged().find(|(job, _)| job.key() == key) {
+        // "All is well" would pass for a recovery, after an operator has only dismissed the failure.
+        Some((job, Health::Ok)) if has_just_failed(job) => {
+            ("ok".into(), "It is no fault now, though its last run did not succeed.".into())
+        }
         Some((job, health)) => (health.to_string(), without_output(job, grace)),
         None if !key.is_empty() => ("unknown".into(), "It was forgotten, or has expired.".into()),
         None if list.jobs.is_empty() => {
@@ -111,11 +115,15 @@ fn describe(list: &Listing, key: &str, namespace: &str, grace: Duration) -> Heal
     HealthChange { key: (!key.is_empty()).then(|| key.to_owned()), health, diagnosis }
 }
 
+fn has_just_failed(job: &Status) -> bool {
+    job.runs().first().and_then(RunRecord::ending).is_some_and(|it| it != Ending::Finished)
+}
+
 /// A command's error is such as "`pg_dump` exited with 1: its last line". That line is not for a chat.
 fn without_output(job: &Status, grace: Duration) -> String {
     let (diagnosis, error) = (job.diagnosis(grace), job.failure().unwrap_or_default());
     match error.split_once(": ").filter(|_| error.starts_with('`')) {
-        Some((how, _)) => diagnosis.replace(error, how),
+        Some((how, _)) => diagnosis.replace(error, how) + " `elect show` has what it printed.",
         None => diagnosis,
     }
 }

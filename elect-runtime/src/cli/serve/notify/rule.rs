@@ -21,7 +21,7 @@ const SENDING: Micros = 30 * SECOND;
 /// The longest that a receiver can ask to be left alone.
 pub(super) const LONGEST_WAIT: Micros = 10 * MINUTE;
 const KEEPS_CHANGING: &str =
-    "It keeps changing, so no more is told until it has stayed the same for 5 minutes. ";
+    "It keeps changing, so its next message comes once it has stayed the same for 5 minutes. ";
 
 /// One reading of the fleet.
 pub(super) struct Survey<'a> {

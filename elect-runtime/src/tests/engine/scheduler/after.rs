@@ -183,6 +183,26 @@ async fn reports_that_wait_take_no_slot_and_no_requests() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn reports_that_share_a_list_with_their_exports_do_not_hold_them_up() {
+    let count = many(200);
+    let (fleet, _log) = Fleet::new(tenants(count), identity);
+    let step = async |(fleet, node): (Fleet, Elector), Tenant { id, .. }| {
+        let job = Job::from_template("step:{id}", &[&id]).cron("10 0 * * *");
+        match id % 2 {
+            0 => fleet.call(&node, job, SECOND).await,
+            _ => fleet.call(&node, job.after(format!("step:{}", id - 1)), Duration::ZERO).await,
+        }
+    };
+    for name in ["a", "b"] {
+        let list = async |(fleet, _): (Fleet, _)| Ok::<_, Error>(fleet.list());
+        tokio::spawn(fleet.bare(&fleet.wire.node(name)).each(list, step).run());
+    }
+    // With 20 slots, the exports alone take a second for each 40 entries.
+    fleet.until(TICK + SECOND * u32::try_from(count / 36).unwrap() + 2 * TTL).await;
+    fleet.assert_each_finished_once(count);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_direct_call_waits_for_the_export_and_gives_up_at_its_next_tick() {
     for (work, has_run) in [(MINUTE, true), (HOUR, false)] {
         let (fleet, _log) = Fleet::new(tenants_that_take(work, 1), identity);

@@ -92,11 +92,14 @@ impl<'a> View<'a> {
         let stored = self.this.win.before.win.map(|win| self.model.with_fence(win.fence));
         let since = stored.map_or(0, |stored| stored.win.written);
         let mut losses = self.model.journal.losses_between(since, self.this.win.written);
-        // If another node's hold is over, a node puts its copy back and wins in one write.
-        let (knew, found) = (self.this.call.knew, self.this.win.before.fence);
-        let copied = self.model.before(self.this.win.written).find(|it| it.fence <= knew);
-        let put_back = copied.filter(|it| it.fence > found);
-        if self.forgets() && losses.next().is_some() { put_back.or(stored) } else { latest }
+        if self.forgets() && losses.next().is_some() { self.put_back().or(stored) } else { latest }
+    }
+
+    /// If the hold is over by then, a node puts back the try that it knows of and wins in one write.
+    fn put_back(&self) -> Option<&'a Try<'a>> {
+        let Try { call, win, .. } = *self.this;
+        let known = self.model.before(win.written).find(|it| it.fence <= call.knew);
+        known.filter(|it| it.fence > win.before.fence)
     }
 
     /// A run whose ending the store has not heard of looks like a crash.
@@ -108,7 +111,9 @@ impl<'a> View<'a> {
         // A node puts a run back as it last saw it, with or without its ending.
         let is_lost = match self.this.win.before.win.filter(|it| it.fence == earlier.fence) {
             Some(stored) => has_lost && stored.ending.is_none(),
-            None => self.forgot(released),
+            None => {
+                self.forgot(released) && self.put_back().is_none_or(|it| it.fence != earlier.fence)
+            }
         };
         if is_late || is_lost { End::Interrupted } else { earlier.end }
     }
