@@ -43,10 +43,12 @@ fn latest_start(fleet: &Fleet) -> Duration {
 #[tokio::test(start_paused = true)]
 async fn a_tick_costs_a_hundred_nodes_what_it_costs_three() {
     let count = many(150);
-    let mut costs = Vec::new();
+    // In one `ttl`, three nodes can read or run 20,000 tenants.
+    let turns = 1 + count / 20_000;
+    let (length, mut costs) = (TTL * u32::try_from(turns).unwrap(), Vec::new());
     for nodes in [3, 30, 100] {
         let (fleet, _log) = Fleet::new(tenants(count), identity);
-        fleet.until(before_tick(5 * TTL)).await;
+        fleet.until(before_tick(4 * TTL + length)).await;
         let wires = start_apart(&fleet, nodes);
         let sum = || {
             wires
@@ -61,9 +63,9 @@ async fn a_tick_costs_a_hundred_nodes_what_it_costs_three() {
         assert!(swaps <= nodes + nodes / 20, "{swaps} tries for {nodes} renewals");
 
         let before = sum().0;
-        fleet.until(TICK + TTL).await;
+        fleet.until(TICK + length).await;
         fleet.assert_each_finished_once(count);
-        costs.push(sum().0 - before - 2 * idle);
+        costs.push(sum().0 - before - (1 + turns) * idle);
         wires.iter().for_each(kill);
     }
     println!("requests for a tick of {count} tenants on 3, 30 and 100 nodes: {costs:?}");
