@@ -15,8 +15,15 @@ use super::tally::Excuse;
 pub fn check(model: &mut Model<'_>) -> Check {
     for index in 0..model.tries.len() {
         let (this, mut reasons) = (&model.tries[index], Vec::new());
-        for allowing in [None, Some(Excuse::LateEnding), Some(Excuse::ForgottenRun)] {
-            let found = View { model, this, allowing }.reasons();
+        // If the hold is over by then, a node puts back the try that it knows of and wins in one write.
+        let known = model.before(this.win.written).find(|it| it.fence <= this.call.knew);
+        let restored = known.filter(|it| it.fence > this.win.before.fence && it.spec.recurs());
+        let (late, forgotten) = (Some(Excuse::LateEnding), Some(Excuse::ForgottenRun));
+        let views = [(None, None), (late, None), (forgotten, None)];
+        for (allowing, put_back) in
+            views.into_iter().chain(restored.map(|it| (forgotten, Some(it))))
+        {
+            let found = View { model, this, allowing, put_back }.reasons();
             if let Some(excuse) = allowing.filter(|_| reasons.is_empty()) {
                 model.tally.excuse(excuse, !found.is_empty());
             }
@@ -37,6 +44,7 @@ struct View<'a> {
     this: &'a Try<'a>,
     /// The fault that may have hidden some of it.
     allowing: Option<Excuse>,
+    put_back: Option<&'a Try<'a>>,
 }
 
 impl<'a> View<'a> {
@@ -92,14 +100,7 @@ impl<'a> View<'a> {
         let stored = self.this.win.before.win.map(|win| self.model.with_fence(win.fence));
         let since = stored.map_or(0, |stored| stored.win.written);
         let mut losses = self.model.journal.losses_between(since, self.this.win.written);
-        if self.forgets() && losses.next().is_some() { self.put_back().or(stored) } else { latest }
-    }
-
-    /// If the hold is over by then, a node puts back the try that it knows of and wins in one write.
-    fn put_back(&self) -> Option<&'a Try<'a>> {
-        let Try { call, win, .. } = *self.this;
-        let known = self.model.before(win.written).find(|it| it.fence <= call.knew);
-        known.filter(|it| it.fence > win.before.fence)
+        if self.forgets() && losses.next().is_some() { self.put_back.or(stored) } else { latest }
     }
 
     /// A run whose ending the store has not heard of looks like a crash.
@@ -112,7 +113,7 @@ impl<'a> View<'a> {
         let is_lost = match self.this.win.before.win.filter(|it| it.fence == earlier.fence) {
             Some(stored) => has_lost && stored.ending.is_none(),
             None => {
-                self.forgot(released) && self.put_back().is_none_or(|it| it.fence != earlier.fence)
+                self.forgot(released) && self.put_back.is_none_or(|it| it.fence != earlier.fence)
             }
         };
         if is_late || is_lost { End::Interrupted } else { earlier.end }
