@@ -22,6 +22,7 @@ use super::run::Run;
 use super::{Call, ComeBack, after};
 use crate::client::request::{Lane, Reading, Request};
 use crate::client::retry::Retries;
+use crate::client::workload::Burden;
 use crate::error::Error;
 use crate::record::win::Ending;
 use crate::rules::claim::Caller;
@@ -82,6 +83,7 @@ struct Execution<'a, F> {
     started: Instant,
     body: Option<F>,
     permit: Option<Box<Permit>>,
+    burden: Option<Burden>,
     duty: ReleaseDuty<'a>,
 }
 
@@ -102,6 +104,7 @@ impl<'a, F: Future + Unpin> Execution<'a, F> {
         let renewer = Renewer::start(engine, &call, &run, reading);
         Self {
             span: call.subject().run_span(run.fence()),
+            burden: Some(engine.client.workload.add_run(call.options.ttl)),
             duty: ReleaseDuty { engine, call, owed: None, renewer },
             body: Some(body),
             permit,
@@ -169,7 +172,7 @@ impl<F> Execution<'_, F> {
         });
         engine.memory().run_ended(call, recorded, self.started.elapsed());
         self.span.in_scope(|| self.run.enter(|| drop(body)));
-        (release.ended, self.permit) = (Instant::now(), None);
+        (release.ended, self.permit, self.burden) = (Instant::now(), None, None);
         // Only now, as a command that is cut short gives its output while it is dropped.
         if recorded != Ending::Finished && engine.settings.stores_errors {
             release.conclusion.output = self.run.take_output();

@@ -20,6 +20,10 @@ use crate::{lock, telemetry};
 const TOO_LATE: &str = "it was not renewed in time: this process was paused, its machine slept, or it has more runs than \
     it can renew, or the store is slow";
 
+/// A record in hand spares the release a load, but takes a third of a run's memory. So only this many
+/// runs at once keep one.
+const MOST_IN_HAND: usize = 128;
+
 /// Dropping this stops the task.
 pub(super) struct Renewer {
     task: Arc<Keeper>,
@@ -43,7 +47,9 @@ impl Renewer {
             client: engine.client.clone(),
             call: call.clone(),
             run: run.clone(),
-            in_hand: Mutex::new(Some(reading)),
+            in_hand: Mutex::new(
+                Some(reading).filter(|_| engine.client.workload.runs() < MOST_IN_HAND),
+            ),
             stop: Notify::new(),
         });
         let postponed = engine.executor.spawn_idle(idle_until, Box::pin(task.clone().tend()));

@@ -3,7 +3,10 @@
 mod gate;
 pub(crate) mod request;
 pub(crate) mod retry;
+pub(crate) mod workload;
 
+use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -12,6 +15,7 @@ use tokio::time::Instant;
 use self::gate::{Gate, Speed};
 use self::request::{Lane, Reading, Request};
 use self::retry::within;
+use self::workload::Workload;
 use crate::error::{Cause, StoreError};
 use crate::format::fields::Fields;
 use crate::format::{self, Stored};
@@ -33,6 +37,7 @@ pub(crate) struct Client {
     pub replica_acks: usize,
     /// Set while a test forces an outage.
     pub is_cut_off: AtomicBool,
+    pub workload: Arc<Workload>,
     /// One for each lane.
     gates: [Gate; 4],
 }
@@ -42,7 +47,13 @@ impl Client {
         let slots = store.server().map_or(DEFAULT_IN_FLIGHT, |server| server.max_in_flight());
         // A call can wait its turn, but all renewals must fit in a third of `ttl`.
         let gates = [slots, slots, slots * 4, slots].map(Gate::new);
-        Self { store, replica_acks, is_cut_off: AtomicBool::new(false), gates }
+        Self {
+            store,
+            replica_acks,
+            is_cut_off: AtomicBool::new(false),
+            workload: Arc::default(),
+            gates,
+        }
     }
 
     /// Applies `rule` to the record atomically, and gives what it returned with the record as it now
@@ -102,11 +113,17 @@ impl Client {
     ) -> Result<(T, Reading), StoreError> {
         self.connect(request).await?;
         let turn = self.gates[request.lane as usize].enter(request.patience).await?;
-        if request.lane == Lane::Call && self.gates[Lane::Background as usize].is_behind() {
+        let is_behind =
+            || self.gates[Lane::Background as usize].is_behind() || self.workload.is_full();
+        if request.lane == Lane::Call && is_behind() {
             return Err(StoreError::new(Cause::Unreachable, BEHIND));
         }
         let entered = Instant::now();
-        let settled = self.settle(request, rule).await;
+        let (settled, busy) = Workload::time(pin!(self.settle(request, rule))).await;
+        // Like a renewal, these have loaded a job's record and written it.
+        if request.may_have_written == Some(Writing::Lease) {
+            self.workload.note_cost(busy);
+        }
         match (&settled, request.lane) {
             (Err(error), _) if error.cause != Cause::Record => turn.failed(error),
             (_, Lane::Call) => turn.answered(Speed::of(entered.elapsed(), request.patience)),

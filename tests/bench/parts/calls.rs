@@ -62,10 +62,11 @@ pub async fn compare() -> Vec<Figure> {
         Figure::count("Round trips of a losing call", lost.trips).exactly(1),
         Figure::count("Writes of a losing call", lost.writes).exactly(0),
         Figure::count("Round trips of a winning call", won.trips).exactly(3),
-        Figure::new("Losing call, against `SET NX PX`", ratio(&losing, FLOOR)).at_most(1.8),
+        // These allow a tenth more than a call took in format 1, where system calls are quick.
+        Figure::new("Losing call, against `SET NX PX`", ratio(&losing, FLOOR)).at_most(1.9),
         Figure::new("Losing call, against rslock", ratio(&losing, RSLOCK)).at_most(1.0),
-        Figure::new("Winning call, against `SET NX PX`", ratio(&winning, FLOOR)).at_most(5.5),
-        Figure::new("Winning call, against rslock", ratio(&winning, RSLOCK)).at_most(2.6),
+        Figure::new("Winning call, against `SET NX PX`", ratio(&winning, FLOOR)).at_most(6.1),
+        Figure::new("Winning call, against rslock", ratio(&winning, RSLOCK)).at_most(2.7),
         Figure::new("Losing calls a second, against rslock", 1.0 / ratio(&losing_bursts, RSLOCK)),
     ]
 }

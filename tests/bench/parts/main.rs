@@ -23,25 +23,26 @@ use crate::figure::Figure;
 
 type Part = fn() -> BoxFuture<'static, Vec<Figure>>;
 
+/// Those that a noisy machine upsets most come first, so that a run can be given up early.
 const PARTS: [(&str, Part); 24] = [
     ("calls", || Box::pin(calls::compare())),
+    ("postgres-calls", || Box::pin(postgres::compare())),
+    ("too-many-runs", || Box::pin(runs::too_many(60_000))),
+    ("10000-at-once", || Box::pin(runs::at_once(10_000))),
     ("burst", || Box::pin(scale::burst())),
+    ("bullmq", || Box::pin(async { fleet::beside_bullmq() })),
+    ("pg-boss", || Box::pin(async { fleet::beside_pg_boss() })),
+    ("tenants", || Box::pin(async { fleet::tenfold() })),
+    ("limit", || Box::pin(async { fleet::under_a_limit() })),
     ("keys", || Box::pin(scale::distinct_keys())),
     ("electors", || Box::pin(scale::contending_electors())),
     ("1000-runs", || Box::pin(runs::over_a_second(1000))),
     ("10000-runs", || Box::pin(runs::over_a_second(10_000))),
-    ("10000-at-once", || Box::pin(runs::at_once(10_000))),
-    ("too-many-runs", || Box::pin(runs::too_many(60_000))),
     ("replica", || Box::pin(runs::with_a_replica(10_000))),
     ("ticks", || Box::pin(schedule::lateness())),
     ("idle", || Box::pin(schedule::idle_job())),
     ("sweep", || Box::pin(schedule::sweep())),
-    ("bullmq", || Box::pin(async { fleet::beside_bullmq() })),
-    ("limit", || Box::pin(async { fleet::under_a_limit() })),
-    ("pg-boss", || Box::pin(async { fleet::beside_pg_boss() })),
-    ("tenants", || Box::pin(async { fleet::tenfold() })),
     ("backlog", || Box::pin(backlog::compare())),
-    ("postgres-calls", || Box::pin(postgres::compare())),
     ("postgres-runs", || Box::pin(runs::on_postgres(1000))),
     ("postgres-table", || Box::pin(postgres::table_size())),
     ("run", || Box::pin(async { command::losing_run() })),

@@ -77,7 +77,7 @@ pub async fn idle_job() -> Vec<Figure> {
     let (trips, requests) = (relay.round_trips(), relay.requests().len());
     sleep(Duration::from_secs(TTLS.into())).await;
     let mut writes = relay.requests().split_off(requests);
-    writes.retain(|request| !request.is("TIME") && !request.is("HMGET"));
+    writes.retain(|request| !["TIME", "HMGET", "INFO"].iter().any(|read| request.is(read)));
     vec![
         Figure::count("Round trips in 10 × `ttl`", relay.round_trips() - trips).exactly(TTLS),
         Figure::count("Commands that are not reads", writes.len()).exactly(0),

@@ -71,7 +71,7 @@ impl SqlLink {
         table: Option<&Table>,
     ) -> Result<SqlAnswer, SqlFailure> {
         let settings = if access == Access::Write { WRITE } else { READ };
-        let row_security = table.map(|table| format!(", row_security_active('{table}')"));
+        let row_security = table.map(|table| format!(", row_security_active('{table}'::text)"));
         let sql = format!(
             "{BEGIN}{settings}{sql}SELECT {NOW}, current_setting('transaction_read_only'){}",
             row_security.unwrap_or_default()

@@ -22,9 +22,9 @@ pub(super) const FORMAT: u32 = 1;
 pub(super) const SWEEP_SIZE: usize = 1000;
 const PAGE_SIZE: usize = 500;
 
-/// Not `now()`, which is stale after a wait for a lock. A quoted number takes the other operand's
-/// type, which spares the server a search for the operator.
-pub(super) const NOW: &str = "(date_part('epoch', clock_timestamp()) * '1e6')::int8";
+/// Not `now()`, which is stale after a wait for a lock. With an operator or an untyped `'epoch'`, the
+/// server would search for the function at each request.
+pub(super) const NOW: &str = "int8(float8mul(date_part('epoch'::text, clock_timestamp()), '1e6'))";
 const ESCAPED_IN_VALUES: &AsciiSet = &CONTROLS.add(b'%').add(b'\'').add(b'\\');
 const ESCAPED: &AsciiSet = &ESCAPED_IN_VALUES.add(b'"');
 
@@ -152,12 +152,12 @@ pub(super) fn snapshot(row: Option<&Row>, now: u64) -> Result<Snapshot, StoreErr
         .map_err(|_| StoreError::damaged_record("its columns hold more than plain text"))?;
     let fields = fields
         .into_iter()
-        .map(|(field, value)| (unescape(field), unescape(&value.replace('\'', "\""))));
+        .map(|(field, value)| (unescape(field.into()), unescape(value.replace('\'', "\""))));
     Ok(Snapshot::new(now, version(row), fields.collect::<Fields>()))
 }
 
 pub(super) fn page(rows: &[Row], now: u64) -> Page {
-    let name = |row| unescape(text(row, 3));
+    let name = |row| unescape(text(row, 3).into());
     let records = rows.iter().map(|row| (name(row), snapshot(Some(row), now)));
     let records =
         records.filter(|(_, record)| !matches!(record, Ok(Snapshot { version: None, .. })));
@@ -188,6 +188,10 @@ fn escape(text: &str) -> Cow<'_, str> {
     utf8_percent_encode(text, ESCAPED).into()
 }
 
-fn unescape(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
+fn unescape(text: String) -> String {
+    if text.contains('%') {
+        percent_decode_str(&text).decode_utf8_lossy().into_owned()
+    } else {
+        text
+    }
 }

@@ -1,6 +1,6 @@
 //! The sorted set of a namespace's names, which spares a list the scan of a whole database.
 //!
-//! A name's score is when its record expires. `swap.lua` adds names, and sweeps by those scores. A
+//! A name's score is no later than its record's end. `swap.lua` adds names, and sweeps by those scores. A
 //! Cluster has no such set, as the set would be in another slot than the records.
 
 use std::time::Duration;

@@ -69,11 +69,15 @@ end
 -- A full Redis judges a script by its first write. It refuses HSET and allows PERSIST, so only a new
 -- record is refused. A failed script keeps its writes, so the fields come last.
 if version == '' and ARGV[5] then try('HSET', ARGV[5], ARGV[6]) end
-if expiry == 'never' or (kept_until and version ~= '') then try('PERSIST') end
+local had_redis_expiry = (expiry == 'never' or (kept_until and version ~= '')) and try('PERSIST') == 1
 if refusal then return refusal end
 
+-- A score may be earlier than its record's end, as the sweep looks each record up.
+local ends_no_sooner = (kept_until or math.huge) >= (tonumber(stored[2] or '') or math.huge)
 local will_be_swept
-if names == '' then
+if version ~= '' and not is_format_1 and not had_redis_expiry and ends_no_sooner then
+  will_be_swept = true
+elseif names == '' then
   will_be_swept = kept_until and optional('SCAN', 0, 'COUNT', 1)
 elseif expiry ~= 'unchanged' or is_format_1 then
   will_be_swept = optional('ZADD', names, kept_until and expiry or '+inf', key)

@@ -14,14 +14,17 @@ use crate::figure::Figure;
 use crate::measure::{field, median, print_header, print_row, ratio_of_medians};
 
 const TENANTS: u32 = 10_000;
-/// How long the workers have in which to learn of all tenants.
-const SET_UP: Duration = Duration::from_secs(30);
-const ROUNDS: usize = 3;
 const FLEETS: [usize; 2] = [3, 30];
+const ROUNDS: usize = 3;
 
 pub fn beside_bullmq() -> Vec<Figure> {
     let commands = |server: &Server| field(&server.info("stats"), "total_commands_processed:");
-    compare("BullMQ", peer("bullmq.js"), (Server::start, Server::url), ("commands", commands), 0.25)
+    compare(
+        ("BullMQ", peer("bullmq.js"), Duration::from_secs(10)),
+        (Server::start, Server::url),
+        ("commands", commands),
+        0.25,
+    )
 }
 
 pub fn beside_pg_boss() -> Vec<Figure> {
@@ -29,7 +32,13 @@ pub fn beside_pg_boss() -> Vec<Figure> {
     let query = "SELECT sum(xact_commit + xact_rollback) FROM pg_stat_database";
     let transactions = |server: &Postgres| server.sql(query).parse().unwrap();
     let store = (|| Postgres::start_with(&settings), Postgres::url);
-    compare("pg-boss", peer("pg-boss.js"), store, ("transactions", transactions), 0.333)
+    // It looks for new schedules only every 30 s.
+    compare(
+        ("pg-boss", peer("pg-boss.js"), Duration::from_secs(30)),
+        store,
+        ("transactions", transactions),
+        0.333,
+    )
 }
 
 fn peer(script: &str) -> Program {
@@ -41,13 +50,14 @@ fn peer(script: &str) -> Program {
 
 /// We and the peer take turns. Only the first round counts requests, as that takes long and varies little.
 fn compare<S>(
-    peer: &str,
-    program: Program,
+    (peer, program, least_set_up): (&str, Program, Duration),
     (start_store, url): (impl Fn() -> S, impl Fn(&S) -> String),
     (requests, count): (&str, impl Fn(&S) -> u32),
     share: f64,
 ) -> Vec<Figure> {
-    let trial = |program: &Program, workers, is_counted: bool| {
+    let trial = |program: &Program, workers: usize, is_counted: bool| {
+        // The time in which the workers must learn of all tenants.
+        let set_up = least_set_up.max(Duration::from_millis(750 * workers as u64));
         let store = start_store();
         let count: &dyn Fn() -> u32 = &|| count(&store);
         Trial::run(
@@ -55,7 +65,7 @@ fn compare<S>(
             [workers, 0],
             &url(&store),
             TENANTS,
-            SET_UP,
+            set_up,
             is_counted.then_some(count),
         )
     };
@@ -94,7 +104,8 @@ fn compare<S>(
 /// 100,000 tenants against 10,000, on Redis.
 pub fn tenfold() -> Vec<Figure> {
     let trial = |count: u32| {
-        let (server, set_up) = (Server::start(), Duration::from_micros(300) * count + SET_UP / 10);
+        let (server, set_up) =
+            (Server::start(), Duration::from_micros(300) * count + Duration::from_secs(3));
         Trial::run(&Program::Elect, [3, 0], &server.url(), count, set_up, None)
     };
     let (small, large): (Vec<_>, Vec<_>) =

@@ -1,0 +1,81 @@
+//! Whether a node has the CPU to renew one more run.
+//!
+//! The queue of renewals shows an overload only a third of `ttl` after the runs began, and by then a
+//! burst may have won far too many. So the node also reckons ahead, from what a request costs it.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::lock;
+use crate::rules::ttl;
+
+/// The share of one core that the requests of renewals may take. Sockets and timers take about as much
+/// again, and leases must survive the loss of half of the CPU.
+const MOST_CPU: f64 = 0.3;
+/// How far one request moves the estimate, so that a few that were interrupted do not spoil it.
+const STEP: u32 = 64;
+
+#[derive(Default)]
+pub(crate) struct Workload(Mutex<Totals>);
+
+#[derive(Default)]
+struct Totals {
+    runs: usize,
+    renewals_per_second: f64,
+    /// About the median time for which a load and a swap keep their thread busy.
+    cost: Duration,
+}
+
+/// One run's part of the workload, until this is dropped.
+pub(crate) struct Burden {
+    workload: Arc<Workload>,
+    renewals_per_second: f64,
+}
+
+impl Workload {
+    pub fn add_run(self: &Arc<Self>, ttl: Duration) -> Burden {
+        let renewals_per_second = ttl::between_renewals(ttl).as_secs_f64().recip();
+        let mut totals = lock(&self.0);
+        totals.runs += 1;
+        totals.renewals_per_second += renewals_per_second;
+        Burden { workload: self.clone(), renewals_per_second }
+    }
+
+    pub fn runs(&self) -> usize {
+        lock(&self.0).runs
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        let totals = lock(&self.0);
+        totals.renewals_per_second * totals.cost.as_secs_f64() > MOST_CPU
+    }
+
+    /// Also gives the time that was spent on the request, without its waits.
+    pub(super) async fn time<F: Future>(mut request: Pin<&mut F>) -> (F::Output, Duration) {
+        let mut busy = Duration::ZERO;
+        let polled = poll_fn(|cx| {
+            let (began, poll) = (Instant::now(), request.as_mut().poll(cx));
+            busy += began.elapsed();
+            poll
+        });
+        (polled.await, busy)
+    }
+
+    pub(super) fn note_cost(&self, took: Duration) {
+        let cost = &mut lock(&self.0).cost;
+        let step = *cost / STEP + Duration::from_nanos(1);
+        *cost = took.clamp(cost.saturating_sub(step), *cost + step);
+    }
+}
+
+impl Drop for Burden {
+    fn drop(&mut self) {
+        let mut totals = lock(&self.workload.0);
+        totals.runs -= 1;
+        totals.renewals_per_second -= self.renewals_per_second;
+    }
+}
