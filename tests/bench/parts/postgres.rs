@@ -64,7 +64,8 @@ pub async fn compare() -> Vec<Figure> {
     let slow_disk = ["fsync = on", "commit_delay = 2000", "commit_siblings = 0"];
     let [_, slowed] = ratios("Each flush 2 ms slower", &slow_disk).await;
     vec![
-        Figure::new("Losing call, against `UPDATE`", losing).at_most(1.6),
+        // As on Redis, a tenth more than format 1 was allowed.
+        Figure::new("Losing call, against `UPDATE`", losing).at_most(1.75),
         Figure::new("Winning call, against `UPDATE`", winning),
         Figure::new("The same, with each flush 2 ms slower", slowed),
     ]
