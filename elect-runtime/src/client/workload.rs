@@ -13,9 +13,9 @@ use tokio::time::Instant;
 use crate::lock;
 use crate::rules::ttl;
 
-/// The share of one core that the requests of renewals may take. Sockets and timers take about as much
-/// again, and leases must survive the loss of half of the CPU.
-const MOST_CPU: f64 = 0.3;
+/// The share of one core that the requests of renewals may take. With their sockets and timers that is
+/// about three times as much, and leases must survive the loss of half of the CPU.
+const MOST_CPU: f64 = 0.22;
 /// How far one request moves the estimate, so that a few that were interrupted do not spoil it.
 const STEP: u32 = 64;
 
