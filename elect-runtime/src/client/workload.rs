@@ -16,6 +16,9 @@ use crate::rules::ttl;
 /// The share of one core that the requests of renewals may take. With their sockets and timers that is
 /// about three times as much, and leases must survive the loss of half of the CPU.
 const MOST_CPU: f64 = 0.22;
+/// On a shared machine the estimate swings by a half. So up to this many renewals a second, it refuses no
+/// run, and the queue alone decides.
+const ORDINARY_LOAD: f64 = 12_000.0;
 /// How far one request moves the estimate, so that a few that were interrupted do not spoil it.
 const STEP: u32 = 64;
 
@@ -50,8 +53,8 @@ impl Workload {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        let totals = lock(&self.0);
-        totals.renewals_per_second * totals.cost.as_secs_f64() > MOST_CPU
+        let Totals { renewals_per_second: load, cost, .. } = *lock(&self.0);
+        load > ORDINARY_LOAD && load * cost.as_secs_f64() > MOST_CPU
     }
 
     /// Also gives the time that was spent on the request, without its waits.
@@ -77,5 +80,28 @@ impl Drop for Burden {
         let mut totals = lock(&self.workload.0);
         totals.runs -= 1;
         totals.renewals_per_second -= self.renewals_per_second;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_is_full_at_a_number_of_runs_that_follows_the_usual_cost_of_a_request() {
+        for (micros, most) in [(5, 44_000), (10, 22_000), (500, 12_000)] {
+            let workload = Arc::new(Workload::default());
+            for request in 1..=2000 {
+                let was_interrupted = request % 100 == 50;
+                let cost = Duration::from_micros(if was_interrupted { 50_000 } else { micros });
+                workload.note_cost(cost);
+            }
+            let add_run =
+                || (!workload.is_full()).then(|| workload.add_run(Duration::from_secs(3)));
+            let runs: Vec<_> = std::iter::from_fn(add_run).take(100_000).collect();
+            assert!(runs.len().abs_diff(most) <= 1, "{} runs at {micros} µs", runs.len());
+            drop(runs);
+            assert!(!workload.is_full());
+        }
     }
 }
