@@ -2,7 +2,8 @@ import { PgBoss } from "pg-boss";
 import { SLOTS, cron, ran, ready, register, url } from "./worker.js";
 
 const boss = new PgBoss(url);
-boss.on("error", console.error);
+// Its messages can name thousands of schedules.
+boss.on("error", (error) => console.error(`pg-boss: ${error.message.slice(-200)}`));
 await boss.start();
 await boss.createQueue("sync");
 // Without this precision, it looks for ticks only every 30 s.
