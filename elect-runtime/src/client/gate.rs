@@ -17,9 +17,8 @@ const LOOKERS: u32 = 1000;
 /// After this many looks with no answer and no failure, the slots are taken to be held by futures
 /// that nobody polls, as in a buffered stream whose consumer calls a job itself.
 const SILENT_LOOKS: u32 = 3;
-/// A queue is behind once a request has waited for this fraction of its patience. For renewals that is
-/// so soon that a node keeps only the runs which it can renew in a third of `ttl`, and a lease has room
-/// for twice as long.
+/// A queue is behind once a request has waited for 1/32 of its patience: 31 ms with the default `ttl`.
+/// A node starts no run while its renewals are behind, so it stops long before a lease is at risk.
 const LONGEST_WAIT_SHARE: u32 = 32;
 /// However slow the answers, this many slots stay open.
 const FEWEST_SLOTS: usize = 8;

@@ -119,9 +119,9 @@ impl Client {
             return Err(StoreError::new(Cause::Unreachable, BEHIND));
         }
         let entered = Instant::now();
-        let (settled, busy) = Workload::time(pin!(self.settle(request, rule))).await;
-        // Like a renewal, these have loaded a job's record and written it.
-        if request.may_have_written == Some(Writing::Lease) {
+        let (settled, busy) = self.workload.time(pin!(self.settle(request, rule))).await;
+        // A win is a load and a swap, as a renewal is. So wins show the cost before any renewal is due.
+        if let Some(busy) = busy.filter(|_| request.may_have_written == Some(Writing::Lease)) {
             self.workload.note_cost(busy);
         }
         match (&settled, request.lane) {

@@ -13,8 +13,8 @@ use tokio::time::Instant;
 use crate::lock;
 use crate::rules::ttl;
 
-/// The share of one core that the requests of renewals may take. With their sockets and timers that is
-/// about three times as much, and leases must survive the loss of half of the CPU.
+/// The share of one core that renewals may spend in the client. Sockets and timers triple that to two
+/// thirds, and a lease has room for each round of renewals to take twice as long.
 const MOST_CPU: f64 = 0.22;
 /// On a shared machine the estimate swings by a half. So up to this many renewals a second, it refuses no
 /// run, and the queue alone decides.
@@ -57,12 +57,17 @@ impl Workload {
         load > ORDINARY_LOAD && load * cost.as_secs_f64() > MOST_CPU
     }
 
-    /// Also gives the time that was spent on the request, without its waits.
-    pub(super) async fn time<F: Future>(mut request: Pin<&mut F>) -> (F::Output, Duration) {
-        let mut busy = Duration::ZERO;
+    /// Also gives the time that was spent on the request, without its waits. A node that is far from
+    /// full has no use for that, and gives `None`.
+    pub(super) async fn time<F: Future>(
+        &self,
+        mut request: Pin<&mut F>,
+    ) -> (F::Output, Option<Duration>) {
+        let is_loaded = lock(&self.0).renewals_per_second > ORDINARY_LOAD / 2.0;
+        let mut busy = is_loaded.then_some(Duration::ZERO);
         let polled = poll_fn(|cx| {
-            let (began, poll) = (Instant::now(), request.as_mut().poll(cx));
-            busy += began.elapsed();
+            let (began, poll) = (busy.map(|_| Instant::now()), request.as_mut().poll(cx));
+            busy = busy.zip(began).map(|(busy, began)| busy + began.elapsed());
             poll
         });
         (polled.await, busy)

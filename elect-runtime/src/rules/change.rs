@@ -66,6 +66,12 @@ fn agree(record: &mut Record, claim: &Claim) {
     }
 }
 
+/// Whether a tick of the new schedule stands for a run of the old one, given how far `apart` the two are
+/// and the `gap` between runs.
+fn is_same_run(apart: Micros, gap: Micros) -> bool {
+    apart <= gap / 4
+}
+
 /// The first tick that a calendar owes, when the record has another schedule or none.
 ///
 /// Say that `0 6 1 * *` becomes `0 0 1 * *` at 03:00 on the 1st. The run of 06:00 was due, and the
@@ -87,7 +93,7 @@ fn first_tick(record: &Record, claim: &Claim, calendar: &Calendar, now: Micros) 
         _ => None,
     };
     let tick = due_and_gap.map_or(for_new_job, |(due, gap)| match calendar.latest(due.min(now)) {
-        Some(tick) if tick + gap / 4 >= due => tick,
+        Some(tick) if is_same_run(due - tick, gap) => tick,
         _ if due <= now => after(calendar, due),
         _ => for_new_job,
     });
@@ -105,7 +111,7 @@ fn tick_after(taken: Micros, old: Option<&Cron>, calendar: &Calendar) -> Micros 
     let old_gap =
         old.and_then(|old| Some(old.due - old.tick_before_due().filter(|it| *it >= taken)?));
     let gap = old_gap.unwrap_or(0).min(next.saturating_sub(calendar.latest(taken).unwrap_or(0)));
-    if next <= taken + gap / 4 { after(calendar, next) } else { next }
+    if is_same_run(next.saturating_sub(taken), gap) { after(calendar, next) } else { next }
 }
 
 /// The tick that a timer means if it fires a little early. A scheduler comes back for it instead.

@@ -138,14 +138,13 @@ pub(crate) fn undo(record: &mut Record, node: &Node, call: u64) {
 /// Owes an undone win's tick again. If the calendar has moved past a later tick too, or has changed,
 /// it lists the tick as missed instead.
 fn owe_again(record: &mut Record, tick: Micros) {
-    let is_last_before_due =
-        |cron: &Cron| cron.calendar().is_none_or(|it| it.latest(cron.due - 1) == Some(tick));
-    // After a loss, a node may have told of an earlier run of this tick.
-    let has_lost_a_run = record.tally.last_tick >= Some(tick)
-        && record.gap.is_some_and(|gap| gap.from > 0 && gap.until >= tick);
+    let can_run_next = |cron: &Cron| {
+        (cron.tick_before_due() == Some(tick) || cron.calendar().is_none())
+            && !recover::may_have_run_before_loss(record, tick)
+    };
     match record.cron() {
         Some(cron) if cron.due <= tick => {}
-        Some(cron) if is_last_before_due(cron) && !has_lost_a_run => record.set_due(tick),
+        Some(cron) if can_run_next(cron) => record.set_due(tick),
         _ => record.missed.add(tally::one_missed(record, tick, MissReason::Unfinished)),
     }
 }

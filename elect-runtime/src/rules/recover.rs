@@ -237,6 +237,13 @@ pub(super) fn own_win(record: &mut Record, held: &Held, now: Micros) {
     (record.plan, record.policy) = (held.plan.clone(), held.policy);
 }
 
+/// Say that Monday's tick runs, the store forgets that, and a new node wins Monday again. A third node then
+/// puts back the tally that it saw. If the new node's win is undone now, Monday must not be owed again.
+pub(super) fn may_have_run_before_loss(record: &Record, tick: Micros) -> bool {
+    record.tally.last_tick >= Some(tick)
+        && record.gap.is_some_and(|gap| gap.from > 0 && gap.until >= tick)
+}
+
 fn start_hold(record: &mut Record, until: Micros) {
     record.hold = record.hold.max(Some(until));
     record.orders.is_forgotten = false;

@@ -155,8 +155,8 @@ impl<'a> Campaign<'a> {
                 // The node takes no note of such a win. If a failover loses it, its tick is still owed.
                 Verdict::Won { .. } if !self.replication.is_done(engine, call, &reading).await => {
                     self.retries = Retries::new(&call.options);
-                    let pause = self.polls.pause();
-                    self.wait(Instant::now() + pause, None).await;
+                    let until = self.next_poll();
+                    self.wait(until, None).await;
                     continue;
                 }
                 Verdict::Poll(_) => failover::explain_hold(engine, call, &reading),
@@ -312,7 +312,7 @@ impl<'a> Campaign<'a> {
                 let skip = Skip::new(SkipReason::NotDue, None);
                 return Ok(Some(self.lose(skip, Some((&reading, Some(time))))));
             }
-            Verdict::Poll(time) => reading.wake(time).at.min(Instant::now() + self.polls.pause()),
+            Verdict::Poll(time) => reading.wake(time).at.min(self.next_poll()),
             Verdict::Sleep(time) => reading.wake(time).at,
         };
         self.wait(until, call.slot.as_deref()).await;
@@ -342,6 +342,10 @@ impl<'a> Campaign<'a> {
             reading: Box::new(reading),
             permit: self.permit.take(),
         })
+    }
+
+    fn next_poll(&mut self) -> Instant {
+        Instant::now() + self.polls.pause()
     }
 
     /// Leaves `slot` to other calls meanwhile.

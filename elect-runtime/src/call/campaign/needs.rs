@@ -1,6 +1,6 @@
 //! How a call waits for the jobs in `after`, and for a permit of its `limit`.
 
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::{Campaign, Election};
 use crate::call::{after, permits};
@@ -29,8 +29,8 @@ impl Campaign<'_> {
                     return Ok(Some(self.lose(skip, Some((reading, None)))));
                 };
                 self.looked_up = None;
-                let pause = self.polls.pause();
-                self.wait(reading.wake(until).at.min(Instant::now() + pause), None).await;
+                let until = reading.wake(until).at.min(self.next_poll());
+                self.wait(until, None).await;
                 Ok(())
             }
         };
@@ -38,8 +38,8 @@ impl Campaign<'_> {
             Err(error) if error.cause.is_lasting() => return Err(error.into()),
             // If the store is down, the job's own record shows that too.
             Err(_) => {
-                let pause = self.polls.pause();
-                self.wait(Instant::now() + pause, call.slot.as_deref()).await;
+                let until = self.next_poll();
+                self.wait(until, call.slot.as_deref()).await;
             }
             Ok(()) => {}
         }
