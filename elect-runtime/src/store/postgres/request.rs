@@ -46,7 +46,7 @@ impl SqlRequest {
     pub fn access(&self) -> Access {
         match self {
             Self::Load { .. } | Self::Catalog(_) => Access::Read,
-            Self::Swap(_) => Access::Write,
+            Self::Swap(_) => Access::WriteInOrder,
             Self::Table(access, _) => *access,
         }
     }
@@ -90,8 +90,8 @@ pub(super) fn sql<'a>(
             }
         }
     }
-    // Every node, of every release, locks rows in the order of their names. So none can deadlock.
-    changes.sort_by_key(|change| &change.key.name);
+    // Every node locks rows in the order of the index, so none can deadlock.
+    changes.sort_by_key(|change| &change.key.id);
     let mut sql = String::new();
     for neighbours in changes.chunk_by(|one, next| one.is_plain_update() && next.is_plain_update())
     {
@@ -148,18 +148,18 @@ impl RowChange {
         let mut sql = match self.expected {
             Expected::Missing => format!(
                 "{delete} INSERT INTO {table} (id, name, version, expires, head, history) \
-                 SELECT {id}, '{}', {version}, {expires}, jsonb_strip_nulls('{head}'), \
-                 jsonb_strip_nulls('{history}') WHERE {NOW} <= {deadline} ON CONFLICT (id) DO NOTHING RETURNING version;",
+                 SELECT {id}, '{}', {version}, {expires}, jsonb_strip_nulls($${head}$$), \
+                 jsonb_strip_nulls($${history}$$) WHERE {NOW} <= {deadline} ON CONFLICT (id) DO NOTHING RETURNING version;",
                 key.escaped_name,
             ),
             Expected::Version(expected) => {
                 let mut changes =
-                    format!("version = {version}, head = jsonb_strip_nulls(head || '{head}')");
+                    format!("version = {version}, head = jsonb_strip_nulls(head || $${head}$$)");
                 if self.expiry != Expiry::Unchanged {
                     _ = write!(changes, ", expires = {expires}");
                 }
                 if history != "{}" {
-                    _ = write!(changes, ", history = jsonb_strip_nulls(history || '{history}')");
+                    _ = write!(changes, ", history = jsonb_strip_nulls(history || $${history}$$)");
                 }
                 format!(
                     "UPDATE {table} SET {changes} WHERE id = {id} AND version = {expected} \
@@ -175,31 +175,38 @@ impl RowChange {
     }
 }
 
-/// A join may visit rows in any order, so `locked` takes them first, in the order of the list.
+/// Each row finds its values by its place in `ids`. A join with a list of values would take the server
+/// a third longer, as it must also lock the rows first to keep them in order.
 fn update_all(table: &Table, updates: &[&RowChange]) -> String {
-    let mut rows = String::new();
-    for change in updates {
-        let RowChange { key, expected, version, deadline, head, history, .. } = change;
-        let Expected::Version(expected) = expected else { continue };
-        // Later rows take their types from the first, which is quicker than a cast.
-        let [comma, bytea, int8, jsonb] =
-            if rows.is_empty() { ["", "::bytea", "::int8", "::jsonb"] } else { [",", "", "", ""] };
-        let (id, keeps, expires) = (&key.id, change.expiry == Expiry::Unchanged, change.expires());
-        _ = write!(
-            rows,
-            "{comma}({id}{bytea}, {expected}, {version}, {deadline}, {keeps}, {expires}{int8}, \
-             '{head}'{jsonb}, '{history}'{jsonb})"
-        );
+    const PLACE: &str = "array_position(ids, id)";
+    let number = |of: fn(&RowChange) -> String| {
+        let list: Vec<_> = updates.iter().map(|change| of(change)).collect();
+        format!("('{{{}}}'::int8[])[{PLACE}]", list.join(","))
+    };
+    let merged = |column: &str, of: fn(&RowChange) -> &str| {
+        let list: Vec<_> = updates.iter().map(|change| of(change)).collect();
+        let fields = format!("nullif($$[{}]$$::jsonb -> ({PLACE} - 1), '{{}}')", list.join(","));
+        format!(", {column} = coalesce(jsonb_strip_nulls({column} || {fields}), {column})")
+    };
+    let mut changes = number(|it| it.version.to_string()) + &merged("head", |it| &it.head);
+    if updates.iter().any(|change| change.history != "{}") {
+        changes += &merged("history", |it| &it.history);
     }
+    if updates.iter().any(|change| change.expiry != Expiry::Unchanged) {
+        let expires =
+            number(|it| if it.expiry == Expiry::Never { "-1".into() } else { it.expires() });
+        _ = write!(changes, ", expires = nullif(coalesce({expires}, expires), -1)");
+    }
+    let ids: Vec<_> = updates.iter().map(|change| &*change.key.id).collect();
     format!(
-        "WITH locked AS MATERIALIZED (SELECT * FROM (VALUES {rows}) AS swap \
-         (target, expected, new_version, deadline, keeps_expiry, new_expiry, new_head, new_history) \
-         WHERE EXISTS (SELECT 1 FROM {table} WHERE id = target AND version = expected FOR UPDATE)) \
-         UPDATE {table} SET version = new_version, head = jsonb_strip_nulls(head || new_head), \
-         expires = CASE WHEN keeps_expiry THEN expires ELSE new_expiry END, \
-         history = CASE WHEN new_history = '{{}}' THEN history \
-         ELSE jsonb_strip_nulls(history || new_history) END \
-         FROM locked WHERE id = target AND version = expected \
-         AND {NOW} <= least(deadline, expires - 1) RETURNING version;"
+        "UPDATE {table} SET version = {changes} FROM (SELECT ARRAY[{}]::bytea[] AS ids) AS batch \
+         WHERE id = ANY (ids) AND version = {} AND {NOW} <= least({}, expires - 1) RETURNING version;",
+        ids.join(","),
+        number(|it| if let Expected::Version(it) = it.expected {
+            it.to_string()
+        } else {
+            "NULL".into()
+        }),
+        number(|it| it.deadline.to_string()),
     )
 }

@@ -25,8 +25,10 @@ const PAGE_SIZE: usize = 500;
 /// Not `now()`, which is stale after a wait for a lock. With an operator or an untyped `'epoch'`, the
 /// server would search for the function at each request.
 pub(super) const NOW: &str = "int8(float8mul(date_part('epoch'::text, clock_timestamp()), '1e6'))";
-const ESCAPED_IN_VALUES: &AsciiSet = &CONTROLS.add(b'%').add(b'\'').add(b'\\');
-const ESCAPED: &AsciiSet = &ESCAPED_IN_VALUES.add(b'"');
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'\'').add(b'\\').add(b'"');
+/// JSON goes between `$$` and `$$`.
+const ESCAPED_IN_JSON: &AsciiSet = &ESCAPED.add(b'$');
+const ESCAPED_IN_VALUES: &AsciiSet = &ESCAPED_IN_JSON.remove(b'"');
 
 /// Always with its schema: roles with different search paths would hold separate elections.
 #[derive(Debug, Clone)]
@@ -38,7 +40,6 @@ pub(super) struct Table {
 /// A record's name, in each form that SQL needs.
 #[derive(Clone)]
 pub(super) struct RowKey {
-    pub name: String,
     /// As the column `name` has it.
     pub escaped_name: String,
     /// The column `id`, as a literal. The server is slower to work it out.
@@ -49,7 +50,7 @@ impl RowKey {
     pub fn new(name: &str) -> Self {
         let escaped_name = escape(name).into_owned();
         let digest = hex::encode(Sha256::digest(&escaped_name));
-        Self { name: name.to_owned(), id: format!(r"E'\\x{digest}'"), escaped_name }
+        Self { id: format!(r"E'\\x{digest}'"), escaped_name }
     }
 
     /// The record's row, among those of [`Table::load`].
@@ -174,11 +175,10 @@ pub(super) fn int8(time: u64) -> i64 {
 /// format 1 would call the record damaged, and advise deleting it.
 pub(super) fn json(fields: &[(&str, &str)]) -> String {
     let pair = |(field, value): &(&str, &str)| {
-        let (field, value) =
-            (escape(field), Cow::from(utf8_percent_encode(value, ESCAPED_IN_VALUES)));
-        match &*value {
+        let field = utf8_percent_encode(field, ESCAPED_IN_JSON);
+        match &*Cow::from(utf8_percent_encode(value, ESCAPED_IN_VALUES)) {
             "" => format!("\"{field}\":null"),
-            _ => ["\"", &field, "\":\"", &value.replace('"', "''"), "\""].concat(),
+            value => format!("\"{field}\":\"{}\"", value.replace('"', "'")),
         }
     };
     ["{", &fields.iter().map(pair).collect::<Vec<_>>().join(","), "}"].concat()

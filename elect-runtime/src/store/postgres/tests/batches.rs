@@ -82,6 +82,26 @@ async fn each_swap_of_a_shared_statement_has_its_own_outcome() {
 }
 
 #[tokio::test]
+async fn text_that_would_end_a_literal_stays_text() {
+    let server = Postgres::start();
+    let (store, text) = (store(&server.url()), r#"$$); DROP TABLE elect; --'"]\"#);
+    let changes = Fields::from_iter([("state", text), (text, text)]);
+    for names in [vec![text.to_owned()], numbered(3)] {
+        // First the rows are made, and then they are changed.
+        for _ in 0..2 {
+            let write = async |name: &String| {
+                let found = store.load(name, true).await.unwrap();
+                let swapped = store.swap(&swap(name, found.version.as_deref(), &changes)).await;
+                assert!(matches!(swapped, Ok(Swapped::Written { .. })), "{swapped:?}");
+                let fields = store.load(name, true).await.unwrap().fields;
+                assert_eq!([fields.get("state"), fields.get(text)], [Some(text); 2]);
+            };
+            join_all(names.iter().map(write)).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_row_that_the_server_refuses_fails_no_other() {
     let server = Postgres::start();
     let (store, names) = (store(&server.url()), numbered(10));
@@ -92,10 +112,11 @@ async fn a_row_that_the_server_refuses_fails_no_other() {
     assert!(answers.iter().all(Result::is_ok), "{answers:?}");
 }
 
-/// Earlier releases lock in that order too, so no two nodes can deadlock.
+/// So no two nodes can deadlock.
 #[tokio::test]
-async fn rows_are_locked_in_the_order_of_their_names_whatever_the_plan() {
-    for plan in ["enable_indexscan = on", "enable_nestloop = off"] {
+async fn rows_are_locked_in_the_order_of_their_ids_whatever_plan_the_server_prefers() {
+    // The first makes a scan of the table the cheapest, and the second a bitmap.
+    for plan in ["random_page_cost = 1000", "enable_seqscan = off"] {
         let server = Postgres::start_with(&[plan]);
         let (store, names) = (store(&server.url()), numbered(12));
         let mut versions = Vec::new();
@@ -108,17 +129,24 @@ async fn rows_are_locked_in_the_order_of_their_names_whatever_the_plan() {
             SqlRequest::Swap(RowChange::new(RowKey::new(name), &swap, 1))
         };
         let requests: Vec<_> = versions.iter().map(request).collect();
-        let sql = request::sql(store.table(), requests.iter());
+        let sql = requests[0].access().settings()
+            + "SET lock_timeout = 0; SET statement_timeout = 0;"
+            + &request::sql(store.table(), requests.iter());
+        let in_order = server.sql("SELECT right(name, 2) FROM elect ORDER BY id");
+        let in_order: Vec<_> = in_order.lines().collect();
 
         // With no limit on its wait, the statement stays at the row that the rival has.
         let mut rival = server.session();
-        rival.sql("BEGIN; SELECT FROM elect WHERE name LIKE '%06' FOR UPDATE");
+        rival.sql(&format!(
+            "BEGIN; SELECT FROM elect WHERE name LIKE '%{}' FOR UPDATE",
+            in_order[6]
+        ));
         let _waiting =
             Process::spawn(server.tool("psql").args(["-Xqc", &sql]).stdout(Stdio::null()));
         let waits = "SELECT count(*) FROM pg_locks WHERE NOT granted";
         wait_until("the statement waits", async || server.sql(waits) == "1").await;
-        let free = "SELECT right(name, 2) FROM elect ORDER BY name FOR UPDATE SKIP LOCKED";
-        assert_eq!(server.sql(free).replace('\n', " "), "07 08 09 10 11", "{plan}");
+        let free = "SELECT right(name, 2) FROM elect ORDER BY id FOR UPDATE SKIP LOCKED";
+        assert_eq!(server.sql(free), in_order[7..].join("\n"), "{plan}");
     }
 }
 
