@@ -13,6 +13,7 @@ mod postgres;
 mod runs;
 mod scale;
 mod schedule;
+mod tenfold;
 
 use std::env;
 use std::process::{Command, ExitCode};
@@ -32,7 +33,7 @@ const PARTS: [(&str, Part); 24] = [
     ("burst", || Box::pin(scale::burst())),
     ("bullmq", || Box::pin(async { fleet::beside_bullmq() })),
     ("pg-boss", || Box::pin(async { fleet::beside_pg_boss() })),
-    ("tenants", || Box::pin(async { fleet::tenfold() })),
+    ("tenants", || Box::pin(async { fleet::more_tenants() })),
     ("limit", || Box::pin(async { fleet::under_a_limit() })),
     ("keys", || Box::pin(scale::distinct_keys())),
     ("electors", || Box::pin(scale::contending_electors())),

@@ -6,8 +6,6 @@ use std::time::Duration;
 use elect_runtime::Elector;
 use tokio::task::JoinSet;
 
-use crate::figure::Figure;
-
 pub fn elector(url: &str) -> Elector {
     Elector::builder().url(url).build().unwrap()
 }
@@ -77,25 +75,4 @@ pub async fn in_tasks<F: Future<Output = ()> + Send>(
         }
     });
     tasks.collect::<JoinSet<_>>().join_all().await;
-}
-
-/// Compares 100,000 jobs with 10,000, in turns. `run` gives its time, and how many of them ran.
-pub async fn tenfold<F: Future<Output = (Duration, usize)>>(
-    rounds: usize,
-    run: impl Fn(u32) -> F,
-) -> Vec<Figure> {
-    let (mut small, mut large, mut lost) = (Vec::new(), Vec::new(), 0);
-    for _ in 0..rounds {
-        for (count, times) in [(10_000, &mut small), (100_000, &mut large)] {
-            let (took, ran) = run(count).await;
-            times.push(took);
-            lost += ran.abs_diff(count as usize);
-        }
-    }
-    vec![
-        Figure::new("Seconds for 10,000", median(&small).as_secs_f64()),
-        Figure::new("Seconds for 100,000", median(&large).as_secs_f64()),
-        Figure::new("Ratio", ratio_of_medians(&large, &small)).at_most(12.0),
-        Figure::count("Jobs that did not run", lost).exactly(0),
-    ]
 }

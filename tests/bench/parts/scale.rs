@@ -10,7 +10,8 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use crate::figure::Figure;
-use crate::measure::{elector, field, in_tasks, resident_bytes, tenfold};
+use crate::measure::{elector, field, in_tasks, resident_bytes};
+use crate::tenfold;
 
 #[single_node(key = "tenant:{id}", elector = &elector)]
 async fn sync_tenant(elector: Elector, id: u32) -> Result<Option<()>, Error> {
@@ -19,8 +20,8 @@ async fn sync_tenant(elector: Elector, id: u32) -> Result<Option<()>, Error> {
 
 /// A task for each key, all spawned before any runs.
 pub async fn burst() -> Vec<Figure> {
-    tenfold(5, async |count| {
-        let server = Server::start();
+    tenfold::compare(5, async |count| {
+        let server = tenfold::server();
         let elector = elector(&server.url());
         sync_tenant(elector.clone(), count).await.unwrap();
         let began = Instant::now();

@@ -10,7 +10,8 @@ use tokio::time::{Instant, sleep};
 use tokio_cron_scheduler::{Job, JobScheduler};
 
 use crate::figure::Figure;
-use crate::measure::{elector, median, percentile, ratio_of_medians, tenfold};
+use crate::measure::{elector, median, percentile, ratio_of_medians};
+use crate::tenfold;
 
 #[single_node(key = "scheduled:{id}", cron = "* * * * * *")]
 async fn scheduled(id: u32, starts: Sender<Duration>) {
@@ -92,8 +93,8 @@ async fn sync_tenant(id: u32, synced: &AtomicUsize) {
 
 /// One pass of `schedule`, which calls one tenant after another.
 pub async fn sweep() -> Vec<Figure> {
-    tenfold(3, async |count| {
-        let server = Server::start();
+    tenfold::compare(3, async |count| {
+        let server = tenfold::server();
         let (elector, synced) = (elector(&server.url()), AtomicUsize::new(0));
         let began = Instant::now();
         let pass = || async {

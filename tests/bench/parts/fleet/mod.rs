@@ -12,6 +12,7 @@ use elect_harness::{Postgres, Server};
 use self::trial::{Program, Trial};
 use crate::figure::Figure;
 use crate::measure::{field, median, print_header, print_row, ratio_of_medians};
+use crate::tenfold;
 
 const TENANTS: u32 = 10_000;
 const FLEETS: [usize; 2] = [3, 30];
@@ -102,27 +103,17 @@ fn compare<S>(
 }
 
 /// 100,000 tenants against 10,000, on Redis.
-pub fn tenfold() -> Vec<Figure> {
+pub fn more_tenants() -> Vec<Figure> {
     let trial = |count: u32| {
-        let (server, set_up) =
-            (Server::start(), Duration::from_micros(300) * count + Duration::from_secs(3));
-        Trial::run(&Program::Elect, [3, 0], &server.url(), count, set_up, None)
+        let set_up = Duration::from_micros(200) * count + Duration::from_secs(2);
+        Trial::run(&Program::Elect, [3, 0], &tenfold::server().url(), count, set_up, None)
     };
-    let (small, large): (Vec<_>, Vec<_>) =
-        (0..ROUNDS).map(|_| (trial(TENANTS), trial(10 * TENANTS))).unzip();
-    let mut figures = Vec::new();
-    let mut compare = |what: &str, time: fn(&Trial) -> Duration| {
-        let [small, large] =
-            [&small, &large].map(|trials| trials.iter().map(time).collect::<Vec<_>>());
-        figures.extend([
-            Figure::new(format!("Seconds {what}, for 10,000"), median(&small).as_secs_f64()),
-            Figure::new("The same for 100,000", median(&large).as_secs_f64()),
-            Figure::new("Ratio", ratio_of_medians(&large, &small)).at_most(12.0),
-        ]);
-    };
-    compare("to start up", |trial| trial.start_up);
-    compare("to run a tick", |trial| trial.until_all_ran);
-    let bytes = large.iter().map(|trial| trial.bytes_for_a_tenant).fold(0.0, f64::max);
+    let trials: Vec<_> = tenfold::ROUND.repeat(ROUNDS).into_iter().map(trial).collect();
+    let times = |time: fn(&Trial) -> Duration| trials.iter().map(time).collect::<Vec<_>>();
+    let mut figures = Vec::from(tenfold::figures("to start up", &times(|it| it.start_up)));
+    figures.extend(tenfold::figures("to run a tick", &times(|it| it.until_all_ran)));
+    let large = tenfold::ROUND.iter().cycle().zip(&trials).filter(|(count, _)| **count > TENANTS);
+    let bytes = large.map(|(_, trial)| trial.bytes_for_a_tenant).fold(0.0, f64::max);
     figures.push(Figure::new("Bytes of a node's memory for an idle tenant", bytes).at_most(2048.0));
     figures
 }
