@@ -27,6 +27,10 @@ pub fn rates() -> Job {
     Job::new("billing:exchange-rates").cron("@hourly").attempts(3).backoff(MINUTE)
 }
 
+pub fn prices() -> Job {
+    Job::new("billing:prices").cron("@hourly").after(rates().key())
+}
+
 pub fn cleanup(schedule: &str) -> Job {
     Job::new("sessions:cleanup").cron(schedule)
 }
@@ -46,7 +50,7 @@ pub fn sync(tenant: &str) -> Job {
 /// One node's work. The two nodes disagree about when the clean-up is due, and one job has no valid hour.
 pub async fn work(node: Elector, cleanup_schedule: &str) -> anyhow::Result<()> {
     let mut scheduler = Scheduler::new(node.clone()).elector(node).refresh(Duration::from_secs(1));
-    for job in [invoices(), cleanup(cleanup_schedule), newsletter(), reindex()] {
+    for job in [invoices(), prices(), cleanup(cleanup_schedule), newsletter(), reindex()] {
         scheduler = scheduler.job(move |node| call(node, job.clone(), None));
     }
     let began = Instant::now();

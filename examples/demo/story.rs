@@ -33,6 +33,11 @@ pub async fn tell(store: &MemoryStore) -> anyhow::Result<()> {
     };
     since(DAY).play(&fleet::rates(), now, rates).await;
 
+    // waiting: this hour's prices need this hour's rates.
+    let this_hour = now - Duration::from_secs(SystemTime::UNIX_EPOCH.elapsed()?.as_secs() % 3600);
+    let deployed = this_hour - MINUTE * 30;
+    Past::at(deployed, store).play(&fleet::prices(), deployed, smooth).await;
+
     // missed: one night used up its attempts.
     let invoices = |count, run: &Run| match count {
         5 | 11 | 12 => (3, Some("cannot send invoice 20417: the mail server refused the login")),

@@ -29,6 +29,7 @@ fn the_demo_has_a_job_in_every_state_and_a_page_for_each() {
         "paused",
         "retired",
         "unreadable",
+        "waiting",
     ];
     wait_until("every health is on show", || {
         BTreeSet::from_iter(between(&site.get("/").body, "?health=", '"')) == all.into()
