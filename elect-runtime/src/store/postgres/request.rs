@@ -193,6 +193,7 @@ fn update_all(table: &Table, updates: &[&RowChange]) -> String {
         changes += &merged("history", |it| &it.history);
     }
     if updates.iter().any(|change| change.expiry != Expiry::Unchanged) {
+        // In the list, NULL keeps the row's expiry, and -1 removes it.
         let expires =
             number(|it| if it.expiry == Expiry::Never { "-1".into() } else { it.expires() });
         _ = write!(changes, ", expires = nullif(coalesce({expires}, expires), -1)");
