@@ -14,13 +14,13 @@ use crate::error::Cause;
 const BEGIN: &str = "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;";
 /// The wait for a lock is shorter than any caller's, so that the caller learns why it failed, and no
 /// abandoned request stays behind on the server. `PgDog` refuses `SET LOCAL` among other statements.
-const READ: &str = "SELECT set_config('lock_timeout', '200', true)";
-const WRITE: &str = ", set_config('statement_timeout', '5000', true), \
+const LOCK_SETTING: &str = "set_config('lock_timeout', '200', true)";
+const WRITE_SETTINGS: &str = "set_config('statement_timeout', '5000', true), \
                      set_config('synchronous_commit', 'on', true), \
                      set_config('client_min_messages', 'warning', true)";
 /// These two kinds of scan would visit rows in the order of the disk, which each update changes.
-const IN_ORDER: &str =
-    ", set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)";
+const SCAN_SETTINGS: &str =
+    "set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true)";
 
 /// What some statements gave, with the state of the server at the end of their transaction.
 pub(super) struct SqlAnswer {
@@ -42,9 +42,11 @@ impl Access {
     /// The statement that sets up a transaction, until its end.
     pub fn settings(self) -> String {
         match self {
-            Self::Read => [READ, ";"].concat(),
-            Self::Write => [READ, WRITE, ";"].concat(),
-            Self::WriteInOrder => [READ, WRITE, IN_ORDER, ";"].concat(),
+            Self::Read => format!("SELECT {LOCK_SETTING};"),
+            Self::Write => format!("SELECT {LOCK_SETTING}, {WRITE_SETTINGS};"),
+            Self::WriteInOrder => {
+                format!("SELECT {LOCK_SETTING}, {WRITE_SETTINGS}, {SCAN_SETTINGS};")
+            }
         }
     }
 }
@@ -87,10 +89,11 @@ impl SqlLink {
     ) -> Result<SqlAnswer, SqlFailure> {
         let settings = access.settings();
         let row_security = table.map(|table| format!(", row_security_active('{table}'::text)"));
-        let sql = format!(
-            "{BEGIN}{settings}{sql}SELECT {NOW}, current_setting('transaction_read_only'){}",
+        let state = format!(
+            "SELECT {NOW}, current_setting('transaction_read_only'){}",
             row_security.unwrap_or_default()
         );
+        let sql = [BEGIN, &settings, sql, &state].concat();
         let rows = self.send(&sql).await?.into_iter().filter_map(|message| match message {
             SimpleQueryMessage::Row(row) => Some(row),
             _ => None,

@@ -9,6 +9,7 @@ mod link;
 mod pool;
 mod pools;
 mod request;
+mod row_key;
 mod settings;
 mod standbys;
 mod table;
@@ -25,8 +26,9 @@ use self::exchange::Reply;
 use self::link::{Access, SqlAnswer};
 use self::pools::Pools;
 use self::request::{RowChange, SqlRequest};
+use self::row_key::{RowId, RowKey};
 use self::settings::PostgresSettings;
-use self::table::{RowKey, text};
+use self::table::text;
 use super::contract::{Page, Snapshot, Store, Swap, Swapped};
 use super::login::{Callback, Credentials, Password};
 use super::server::{BoxFuture, Capabilities, Finding, Server, StoreFuture};
@@ -122,17 +124,13 @@ impl PostgresStore {
     }
 
     /// The answer to a swap that was not written.
-    async fn refuse(
-        &self,
-        swap: &Swap<'_>,
-        key: &RowKey,
-        mut reply: Arc<Reply>,
-    ) -> Result<Swapped, StoreError> {
+    async fn refuse(&self, swap: &Swap<'_>, mut reply: Arc<Reply>) -> Result<Swapped, StoreError> {
         if !reply.gives_records {
-            reply = self.0.send(SqlRequest::Load { key: key.clone(), history: false }).await?;
+            reply =
+                self.0.send(SqlRequest::Load { id: RowId::of(swap.name), history: false }).await?;
         }
         let answer = &reply.answer;
-        let row = key.find(&answer.rows);
+        let row = table::find(&answer.rows, swap.name);
         let found = table::snapshot(row, answer.now)?;
         if found.version.as_deref() != swap.version {
             return Ok(Swapped::Conflict(found));
@@ -165,10 +163,9 @@ impl Store for PostgresStore {
     }
 
     async fn load(&self, name: &str, history: bool) -> Result<Snapshot, StoreError> {
-        let key = RowKey::new(name);
         let Reply { answer, .. } =
-            &*self.0.send(SqlRequest::Load { key: key.clone(), history }).await?;
-        let row = key.find(&answer.rows);
+            &*self.0.send(SqlRequest::Load { id: RowId::of(name), history }).await?;
+        let row = table::find(&answer.rows, name);
         if row.is_none() {
             self.require_policy(answer, SELECT).await?;
         }
@@ -179,11 +176,10 @@ impl Store for PostgresStore {
         // A counter would start again after a sweep, and go back in a failover.
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
         let (key, version) = (RowKey::new(swap.name), (high ^ low).cast_signed());
-        let reply =
-            self.0.send(SqlRequest::Swap(RowChange::new(key.clone(), swap, version))).await?;
+        let reply = self.0.send(SqlRequest::Swap(RowChange::new(key, swap, version))).await?;
         let (Reply { answer, standbys, .. }, version) = (&*reply, version.to_string());
         if !answer.rows.iter().any(|row| table::version(row) == version) {
-            return Box::pin(self.refuse(swap, &key, reply)).await;
+            return Box::pin(self.refuse(swap, reply)).await;
         }
 
         self.0.sweep_if_due(swap.version.is_none())?;

@@ -3,16 +3,18 @@
 //! The server spends far longer planning a statement than running it for one more row. So loads
 //! that go together are one `SELECT`, and updates one `UPDATE`.
 
-use std::fmt::Write;
-
 use super::link::Access;
-use super::table::{NOW, RowKey, Table, int8, json};
+use super::row_key::{Ids, RowId, RowKey};
+use super::table::{NOW, Table, int8, json};
 use crate::format::fields::{HEAD, HEAD_1};
 use crate::store::contract::{Expiry, Swap};
 
+/// Stands for no expiry in an update, where NULL keeps the one that the row has.
+const NEVER: i64 = -1;
+
 pub(super) enum SqlRequest {
     Load {
-        key: RowKey,
+        id: RowId,
         history: bool,
     },
     Swap(RowChange),
@@ -25,21 +27,15 @@ pub(super) enum SqlRequest {
 /// A swap, with its values written as SQL.
 pub(super) struct RowChange {
     key: RowKey,
-    expected: Expected,
+    is_new: bool,
+    /// The version that the row must have. For a text that is no number it is NULL, which equals none.
+    expected: Option<i64>,
     version: i64,
     deadline: i64,
     expiry: Expiry,
     head: String,
     history: String,
     awaits_standbys: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Expected {
-    Missing,
-    Version(i64),
-    /// A version that this store never gives.
-    Impossible,
 }
 
 impl SqlRequest {
@@ -76,138 +72,131 @@ pub(super) fn sql<'a>(
     table: &Table,
     requests: impl Iterator<Item = &'a SqlRequest> + Clone,
 ) -> String {
-    let (mut keys, mut changes, mut with_history) = (Vec::new(), Vec::new(), false);
+    let (mut ids, mut changes, mut with_history) = (Vec::new(), Vec::new(), false);
     for request in requests.clone() {
         match request {
             SqlRequest::Table(_, sql) | SqlRequest::Catalog(sql) => return sql.clone(),
-            SqlRequest::Load { key, history } => {
-                keys.push(key);
+            SqlRequest::Load { id, history } => {
+                ids.push(*id);
                 with_history = *history;
             }
             SqlRequest::Swap(change) => {
-                keys.push(&change.key);
+                ids.push(change.key.id);
                 changes.push(change);
             }
         }
     }
     // Every node locks rows in the order of the index, so none can deadlock.
-    changes.sort_by_key(|change| &change.key.id);
+    changes.sort_by_key(|change| change.key.id);
     let mut sql = String::new();
     for neighbours in changes.chunk_by(|one, next| one.is_plain_update() && next.is_plain_update())
     {
-        sql += &match neighbours {
-            [change] => change.sql(table),
-            updates => update_all(table, updates),
-        };
+        let first = neighbours[0];
+        sql += &if first.is_new { first.insert(table) } else { update(table, neighbours) };
+        if first.may_expire_at_once() {
+            sql += &first.delete_if_expired(table);
+        }
     }
-    if gives_records(requests) { sql + &table.load(&keys, with_history) } else { sql }
+    if gives_records(requests) { sql + &table.load(&Ids(ids), with_history) } else { sql }
 }
 
 impl RowChange {
     pub fn new(key: RowKey, swap: &Swap<'_>, version: i64) -> Self {
-        let (head, history): (Vec<_>, Vec<_>) = swap
-            .changes
-            .iter()
-            .partition(|(field, _)| HEAD.contains(field) || HEAD_1.contains(field));
+        let is_in_head = |field: &str| HEAD.contains(&field) || HEAD_1.contains(&field);
         Self {
             key,
-            expected: match swap.version.map(str::parse) {
-                None => Expected::Missing,
-                Some(Ok(version)) => Expected::Version(version),
-                Some(Err(_)) => Expected::Impossible,
-            },
+            is_new: swap.version.is_none(),
+            expected: swap.version.and_then(|version| version.parse().ok()),
             version,
             deadline: int8(swap.deadline),
             expiry: swap.expiry,
-            head: json(&head),
-            history: json(&history),
+            head: json(swap.changes.iter().filter(|(field, _)| is_in_head(field))),
+            history: json(swap.changes.iter().filter(|(field, _)| !is_in_head(field))),
             awaits_standbys: swap.replicas > 0,
         }
     }
 
     fn is_plain_update(&self) -> bool {
-        matches!(self.expected, Expected::Version(_)) && !self.may_expire_at_once()
+        !self.is_new && !self.may_expire_at_once()
     }
 
     fn may_expire_at_once(&self) -> bool {
         matches!(self.expiry, Expiry::At(time) if int8(time) <= self.deadline)
     }
 
-    /// The new expiry, or NULL if the swap gives no time.
-    fn expires(&self) -> String {
+    /// `None` keeps the row's expiry.
+    fn expires(&self) -> Option<i64> {
         match self.expiry {
-            Expiry::At(time) => int8(time).to_string(),
-            Expiry::Never | Expiry::Unchanged => "NULL".to_owned(),
+            Expiry::At(time) => Some(int8(time)),
+            Expiry::Never => Some(NEVER),
+            Expiry::Unchanged => None,
         }
     }
 
-    fn sql(&self, table: &Table) -> String {
-        let Self { key, version, deadline, head, history, .. } = self;
-        let (id, expires) = (&key.id, self.expires());
-        let delete = format!("DELETE FROM {table} WHERE id = {id} AND expires <= {NOW};");
-        let mut sql = match self.expected {
-            Expected::Missing => format!(
-                "{delete} INSERT INTO {table} (id, name, version, expires, head, history) \
-                 SELECT {id}, '{}', {version}, {expires}, jsonb_strip_nulls($${head}$$), \
-                 jsonb_strip_nulls($${history}$$) WHERE {NOW} <= {deadline} ON CONFLICT (id) DO NOTHING RETURNING version;",
-                key.escaped_name,
-            ),
-            Expected::Version(expected) => {
-                let mut changes =
-                    format!("version = {version}, head = jsonb_strip_nulls(head || $${head}$$)");
-                if self.expiry != Expiry::Unchanged {
-                    _ = write!(changes, ", expires = {expires}");
-                }
-                if history != "{}" {
-                    _ = write!(changes, ", history = jsonb_strip_nulls(history || $${history}$$)");
-                }
-                format!(
-                    "UPDATE {table} SET {changes} WHERE id = {id} AND version = {expected} \
-                     AND {NOW} <= least({deadline}, expires - 1) RETURNING version;"
-                )
-            }
-            Expected::Impossible => String::new(),
-        };
-        if self.may_expire_at_once() {
-            sql += &delete;
-        }
-        sql
+    fn delete_if_expired(&self, table: &Table) -> String {
+        format!("DELETE FROM {table} WHERE id = {} AND expires <= {NOW};", self.key.id)
+    }
+
+    fn insert(&self, table: &Table) -> String {
+        let Self { key: RowKey { id, escaped_name }, version, deadline, head, history, .. } = self;
+        format!(
+            "{} INSERT INTO {table} (id, name, version, expires, head, history) \
+             SELECT {id}, '{escaped_name}', {version}, {}, jsonb_strip_nulls($${head}$$), \
+             jsonb_strip_nulls($${history}$$) WHERE {NOW} <= {deadline} ON CONFLICT (id) DO NOTHING RETURNING version;",
+            self.delete_if_expired(table),
+            number(self.expires().filter(|time| *time != NEVER)),
+        )
     }
 }
 
-/// Each row finds its values by its place in `ids`. A join with a list of values would take the server
-/// a third longer, as it must also lock the rows first to keep them in order.
-fn update_all(table: &Table, updates: &[&RowChange]) -> String {
-    const PLACE: &str = "array_position(ids, id)";
-    let number = |of: fn(&RowChange) -> String| {
-        let list: Vec<_> = updates.iter().map(|change| of(change)).collect();
-        format!("('{{{}}}'::int8[])[{PLACE}]", list.join(","))
+/// One statement for any number of rows. Where their values differ, each row takes its own from a list,
+/// by its place among the ids. A join with the list would be slower, and could lock rows in any order.
+fn update(table: &Table, changes: &[&RowChange]) -> String {
+    let ids = Ids(changes.iter().map(|change| change.key.id).collect());
+    let place = format!("array_position({ids}, id)");
+    let own_number = |of: fn(&RowChange) -> Option<i64>| {
+        let numbers: Vec<_> = changes.iter().map(|change| number(of(change))).collect();
+        match common(&numbers) {
+            Some(number) => number.clone(),
+            None => format!("('{{{}}}'::int8[])[{place}]", numbers.join(",")),
+        }
     };
-    let merged = |column: &str, of: fn(&RowChange) -> &str| {
-        let list: Vec<_> = updates.iter().map(|change| of(change)).collect();
-        let fields = format!("nullif($$[{}]$$::jsonb -> ({PLACE} - 1), '{{}}')", list.join(","));
-        format!(", {column} = coalesce(jsonb_strip_nulls({column} || {fields}), {column})")
+    let merge_into = |column: &str, of: fn(&RowChange) -> &str| {
+        let objects: Vec<_> = changes.iter().map(|change| of(change)).collect();
+        let own_fields = match common(&objects) {
+            Some(&"{}") => return String::new(),
+            Some(object) => format!("$${object}$$"),
+            None => format!("($$[null,{}]$$::jsonb -> {place})", objects.join(",")),
+        };
+        let merged = |fields: &str| format!("jsonb_strip_nulls({column} || {fields})");
+        if objects.contains(&"{}") {
+            // A row with nothing to add keeps its column, which the server would else compress again.
+            let merged = merged(&format!("nullif({own_fields}, '{{}}')"));
+            return format!(", {column} = coalesce({merged}, {column})");
+        }
+        format!(", {column} = {}", merged(&own_fields))
     };
-    let mut changes = number(|it| it.version.to_string()) + &merged("head", |it| &it.head);
-    if updates.iter().any(|change| change.history != "{}") {
-        changes += &merged("history", |it| &it.history);
-    }
-    if updates.iter().any(|change| change.expiry != Expiry::Unchanged) {
-        // In the list, NULL keeps the row's expiry, and -1 removes it.
-        let expires =
-            number(|it| if it.expiry == Expiry::Never { "-1".into() } else { it.expires() });
-        _ = write!(changes, ", expires = nullif(coalesce({expires}, expires), -1)");
-    }
-    let ids: Vec<_> = updates.iter().map(|change| &*change.key.id).collect();
+    let expires = match &*own_number(RowChange::expires) {
+        "NULL" => String::new(),
+        time => format!(", expires = nullif(coalesce({time}, expires), {NEVER})"),
+    };
     format!(
-        "UPDATE {table} SET version = {changes} FROM (SELECT ARRAY[{}]::bytea[] AS ids) AS batch \
-         WHERE id = ANY (ids) AND version = {} AND {NOW} <= least({}, expires - 1) RETURNING version;",
-        ids.join(","),
-        number(|it| if let Expected::Version(it) = it.expected {
-            it.to_string()
-        } else {
-            "NULL".into()
-        }),
-        number(|it| it.deadline.to_string()),
+        "UPDATE {table} SET version = {}{}{}{expires} WHERE {} AND version = {} \
+         AND {NOW} <= least({}, expires - 1) RETURNING version;",
+        own_number(|change| Some(change.version)),
+        merge_into("head", |change| &change.head),
+        merge_into("history", |change| &change.history),
+        ids.condition(),
+        own_number(|change| change.expected),
+        own_number(|change| Some(change.deadline)),
     )
+}
+
+/// The value that all have, if they have the same.
+fn common<T: PartialEq>(values: &[T]) -> Option<&T> {
+    values.first().filter(|first| values.iter().all(|value| value == *first))
+}
+
+fn number(value: Option<i64>) -> String {
+    value.map_or_else(|| "NULL".to_owned(), |value| value.to_string())
 }

@@ -8,10 +8,10 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use sha2::{Digest, Sha256};
+use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::SimpleQueryRow as Row;
 
+use super::row_key::{ESCAPED, Ids, RowId, escape};
 use crate::error::StoreError;
 use crate::format::fields::{Fields, SUCCESS, SUCCESS_NOTE_1};
 use crate::store::contract::{Page, Snapshot};
@@ -25,7 +25,6 @@ const PAGE_SIZE: usize = 500;
 /// Not `now()`, which is stale after a wait for a lock. With an operator or an untyped `'epoch'`, the
 /// server would search for the function at each request.
 pub(super) const NOW: &str = "int8(float8mul(date_part('epoch'::text, clock_timestamp()), '1e6'))";
-const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'\'').add(b'\\').add(b'"');
 /// JSON goes between `$$` and `$$`.
 const ESCAPED_IN_JSON: &AsciiSet = &ESCAPED.add(b'$');
 const ESCAPED_IN_VALUES: &AsciiSet = &ESCAPED_IN_JSON.remove(b'"');
@@ -35,28 +34,6 @@ const ESCAPED_IN_VALUES: &AsciiSet = &ESCAPED_IN_JSON.remove(b'"');
 pub(super) struct Table {
     schema: String,
     name: String,
-}
-
-/// A record's name, in each form that SQL needs.
-#[derive(Clone)]
-pub(super) struct RowKey {
-    /// As the column `name` has it.
-    pub escaped_name: String,
-    /// The column `id`, as a literal. The server is slower to work it out.
-    pub id: String,
-}
-
-impl RowKey {
-    pub fn new(name: &str) -> Self {
-        let escaped_name = escape(name).into_owned();
-        let digest = hex::encode(Sha256::digest(&escaped_name));
-        Self { id: format!(r"E'\\x{digest}'"), escaped_name }
-    }
-
-    /// The record's row, among those of [`Table::load`].
-    pub fn find<'a>(&self, rows: &'a [Row]) -> Option<&'a Row> {
-        rows.iter().find(|row| text(row, 3) == self.escaped_name)
-    }
 }
 
 impl Table {
@@ -99,10 +76,9 @@ impl Table {
     }
 
     /// Gives a row for [`snapshot`] for each of the records that has one.
-    pub fn load(&self, keys: &[&RowKey], history: bool) -> String {
+    pub fn load(&self, ids: &Ids, history: bool) -> String {
         let fields = if history { "history || head" } else { "head" };
-        let ids = keys.iter().map(|key| &*key.id).collect::<Vec<_>>().join(", ");
-        format!("SELECT version, expires, {fields}, name FROM {self} WHERE id IN ({ids});")
+        format!("SELECT version, expires, {fields}, name FROM {self} WHERE {};", ids.condition())
     }
 
     /// Gives rows for [`page`]. The cursor is the last name of the page before.
@@ -110,7 +86,7 @@ impl Table {
         let summary = [SUCCESS, SUCCESS_NOTE_1]
             .map(|field| format!("'{field}', history -> '{field}'"))
             .join(", ");
-        let after = cursor.map_or("''".to_owned(), |name| RowKey::new(name).id);
+        let after = cursor.map_or("''".to_owned(), |name| RowId::of(name).to_string());
         format!(
             "SELECT version, expires, jsonb_strip_nulls(jsonb_build_object({summary})) || head, \
              name FROM {self} WHERE id > {after} AND starts_with(name, '{}') \
@@ -137,6 +113,12 @@ impl fmt::Display for Table {
 /// A column's text. It is empty if the column is NULL or missing.
 pub(super) fn text(row: &Row, column: usize) -> &str {
     row.try_get(column).ok().flatten().unwrap_or_default()
+}
+
+/// The record's row, among those of [`Table::load`].
+pub(super) fn find<'a>(rows: &'a [Row], name: &str) -> Option<&'a Row> {
+    let name = escape(name);
+    rows.iter().find(|row| text(row, 3) == name)
 }
 
 /// The version, even of a row that has expired.
@@ -173,19 +155,15 @@ pub(super) fn int8(time: u64) -> i64 {
 ///
 /// A value's `"` is stored as `'`, which a person can still read. It cannot be `\"`: nodes that write
 /// format 1 would call the record damaged, and advise deleting it.
-pub(super) fn json(fields: &[(&str, &str)]) -> String {
-    let pair = |(field, value): &(&str, &str)| {
-        let field = utf8_percent_encode(field, ESCAPED_IN_JSON);
+pub(super) fn json<'a>(fields: impl Iterator<Item = (&'a str, &'a str)>) -> String {
+    let pair = |(field, value)| {
+        let field = Cow::from(utf8_percent_encode(field, ESCAPED_IN_JSON));
         match &*Cow::from(utf8_percent_encode(value, ESCAPED_IN_VALUES)) {
-            "" => format!("\"{field}\":null"),
-            value => format!("\"{field}\":\"{}\"", value.replace('"', "'")),
+            "" => ["\"", &field, "\":null"].concat(),
+            value => ["\"", &field, "\":\"", &value.replace('"', "'"), "\""].concat(),
         }
     };
-    ["{", &fields.iter().map(pair).collect::<Vec<_>>().join(","), "}"].concat()
-}
-
-fn escape(text: &str) -> Cow<'_, str> {
-    utf8_percent_encode(text, ESCAPED).into()
+    ["{", &fields.map(pair).collect::<Vec<_>>().join(","), "}"].concat()
 }
 
 fn unescape(text: String) -> String {

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use super::super::PostgresStore;
 use super::super::request::{self, RowChange, SqlRequest};
-use super::super::table::RowKey;
+use super::super::row_key::RowKey;
 use super::{assert_fails, put, store, swap, wait_until};
 use crate::error::Cause;
 use crate::store::{Expiry, Fields, Store, Swap, Swapped};
@@ -79,6 +79,26 @@ async fn each_swap_of_a_shared_statement_has_its_own_outcome() {
                 history ->> 'past:0' FROM elect WHERE name NOT LIKE '%05' ORDER BY name";
     let expected = "0||%270|%5C0 1|0|%271|%5C1 2|2|%272|%5C2 3|0|| 4|0|| 7||%277|%5C7";
     assert_eq!(server.sql(rows).replace('\n', " "), expected);
+}
+
+#[tokio::test]
+async fn a_swap_that_leaves_a_column_alone_keeps_it_beside_one_that_changes_it() {
+    let server = Postgres::start();
+    let (store, names) = (store(&server.url()), numbered(2));
+    let rounds = [
+        [vec![("state", "a"), ("past:0", "b")], vec![("state", "c"), ("past:0", "d")]],
+        [vec![("state", "e")], vec![("past:0", ""), ("past:1", "f")]],
+    ];
+    for changes in rounds {
+        let write = async |(name, changes): (&String, _)| {
+            let (found, changes) =
+                (store.load(name, true).await.unwrap(), Fields::from_iter(changes));
+            store.swap(&swap(name, found.version.as_deref(), &changes)).await.unwrap();
+        };
+        join_all(names.iter().zip(changes).map(write)).await;
+    }
+    let expected = [r#"{"state": "e"}|{"past:0": "b"}"#, r#"{"state": "c"}|{"past:1": "f"}"#];
+    assert_eq!(server.sql("SELECT head, history FROM elect ORDER BY name"), expected.join("\n"));
 }
 
 #[tokio::test]
