@@ -1,7 +1,8 @@
 //! Passwords that change while a node runs.
 
+use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex};
-use std::{fs, future, io};
+use std::{fs, future, io, thread};
 
 use elect_harness::fleet::{Answer, Job};
 use elect_harness::{Sentinels, Server, Setup};
@@ -90,6 +91,25 @@ async fn with_a_callback_a_run_and_later_calls_survive_a_new_token() {
 }
 
 #[tokio::test]
+async fn a_callback_that_blocks_costs_no_other_run_its_lease() {
+    let server = start();
+    let node = |blocks_for| {
+        let fetch = move || async move {
+            thread::sleep(blocks_for);
+            io::Result::Ok(Credentials::password("first"))
+        };
+        builder(&server).credentials(fetch).build().unwrap()
+    };
+    let (quick, slow) = (node(secs(0)), node(secs(12)));
+    let job = |key| elect_runtime::Job::new(key).ttl(secs(6));
+    let body = async {
+        let job = job("other");
+        tokio::join!(slow.run(&job, async {}), tokio::time::sleep(secs(8))).0.unwrap_err();
+    };
+    assert_eq!(quick.run(&job("long"), body).await, Ok(Outcome::Ran(())));
+}
+
+#[tokio::test]
 async fn a_stores_callback_can_name_the_user_and_its_token_is_never_shown() {
     let server = start();
     let node = |token: &'static str| {
@@ -113,7 +133,8 @@ async fn a_callback_that_fails_hangs_or_panics_gives_a_clear_error() {
         let error = builder.build().unwrap().run(&job, async {}).await.unwrap_err();
         assert!(error.to_string().contains(&format!("credentials callback {words}")), "{error}");
     };
-    let panics = || -> future::Ready<io::Result<Credentials>> { panic!("on purpose") };
+    // Unlike `panic!`, this prints no backtrace, which can take a busy machine over 5 s.
+    let panics = || -> future::Ready<io::Result<Credentials>> { resume_unwind(Box::new(())) };
     tokio::join!(
         assert_fails(builder(&server).credentials(|| async { Err("sealed") }), "failed: sealed"),
         assert_fails(

@@ -92,8 +92,7 @@ impl Builder {
     }
 
     /// Calls `fetch` for the login of each new connection to Redis or PostgreSQL, in place of the
-    /// URL's password. Use it for tokens that expire. It has 5 s to answer, and must not block, as
-    /// it also runs on the thread that renews leases.
+    /// URL's password. Use it for tokens that expire. It has 5 s to answer.
     ///
     /// ```
     /// use elect_runtime::{Credentials, Elector};

@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::sync::CancellationToken;
 
 use super::server::BoxFuture;
 use crate::error::{Cause, StoreError};
@@ -65,14 +67,17 @@ impl Callback {
     }
 
     async fn call(&self) -> Result<Credentials, StoreError> {
-        // In a task of its own, so that a panic in the callback does not reach the caller.
-        let fetch = self.0.clone();
-        let task = AbortOnDropHandle::new(tokio::spawn(async move { fetch().await }));
+        // The caller may be the thread that renews every lease of the process. So the callback gets
+        // another, where it can block, or panic and take seconds to print a backtrace.
+        let (fetch, runtime, given_up) =
+            (self.0.clone(), Handle::current(), CancellationToken::new());
+        let _give_up_on_drop = given_up.clone().drop_guard();
+        let task = spawn_blocking(move || runtime.block_on(given_up.run_until_cancelled(fetch())));
         let problem = match timeout(CALLBACK_LIMIT, task).await {
-            Ok(Ok(Ok(credentials))) => return Ok(credentials),
-            Ok(Ok(Err(error))) => format!("failed: {}", error.to_string().escape_debug()),
+            Ok(Ok(Some(Ok(credentials)))) => return Ok(credentials),
+            Ok(Ok(Some(Err(error)))) => format!("failed: {}", error.to_string().escape_debug()),
             Ok(Err(_)) => "panicked".to_owned(),
-            Err(_) => {
+            Ok(Ok(None)) | Err(_) => {
                 // A call with a short `ttl` has given up by now, and knows only that it timed out.
                 let problem = format!("gave no answer in {CALLBACK_LIMIT:?}");
                 telemetry::warning(format_args!("the credentials callback {problem}"));
