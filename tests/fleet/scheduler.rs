@@ -14,6 +14,7 @@ use crate::support::{secs, sleep_until};
 /// Nodes that append to one journal. Their runs wait until the test lets them go.
 struct Tenants {
     url: String,
+    namespace: String,
     count: usize,
     folder: TempDir,
 }
@@ -28,7 +29,26 @@ struct Line {
 
 impl Tenants {
     fn new(url: String, count: usize) -> Self {
-        Self { url, count, folder: TempDir::new().unwrap() }
+        Self { url, namespace: "elect".to_owned(), count, folder: TempDir::new().unwrap() }
+    }
+
+    /// Gives nodes that are ready well before their tenants' one tick, and when that is. If a busy
+    /// machine starts them too slowly, they are replaced by others that have twice the time.
+    fn before_a_tick<const NODES: usize>(
+        url: &str,
+        count: usize,
+        names: [&str; NODES],
+    ) -> (Self, [Process; NODES], Instant) {
+        let start = |lead| {
+            let tenants = Self { namespace: format!("lead{lead}"), ..Self::new(url.into(), count) };
+            let (tick, ticks) =
+                (Instant::now() + secs(lead), Ticks::daily_at(SystemTime::now() + secs(lead)));
+            let nodes = names.map(|name| tenants.node(name, Some(ticks)));
+            tenants.let_runs_go();
+            tenants.wait_for(NODES, "ready");
+            (Instant::now() + secs(8) < tick).then_some((tenants, nodes, tick))
+        };
+        [25, 50, 100].into_iter().find_map(start).expect("the nodes are ready before their tick")
     }
 
     fn node(&self, name: &str, ticks: Option<Ticks>) -> Process {
@@ -41,6 +61,7 @@ impl Tenants {
                 .args(ticks.map(Ticks::expression))
                 .env_clear()
                 .envs([("ELECT_URL", self.url.as_str()), ("ELECT_NODE_NAME", name)])
+                .env("ELECT_NAMESPACE", &self.namespace)
                 .stdout(append("journal").unwrap())
                 .stderr(append("errors").unwrap()),
         )
@@ -131,28 +152,20 @@ fn after_ctrl_c_nothing_new_is_claimed_and_runs_finish() {
 #[test]
 fn when_redis_is_down_over_the_tick_and_comes_back_empty_each_tenant_runs_once() {
     let mut server = Server::start();
-    let (tenants, lead, began) = (Tenants::new(server.url(), 1000), secs(20), Instant::now());
-    let ticks = Ticks::daily_at(SystemTime::now() + lead);
-    let _nodes = ["a", "b"].map(|name| tenants.node(name, Some(ticks)));
-    tenants.let_runs_go();
-    tenants.wait_for(2, "ready");
-
+    let (tenants, _nodes, tick) = Tenants::before_a_tick(&server.url(), 1000, ["a", "b"]);
     server.stop();
     // A new job would not owe a tick of this age.
-    sleep_until(began + lead + secs(4));
+    sleep_until(tick + secs(4));
     assert_eq!(tenants.lines("started"), []);
     server.restart();
     // A hold for each slot's worth of tenants would take 150 s.
     tenants.assert_each_finishes_once();
 }
 
-fn one_node_is_killed_and_one_frozen_before_the_tick(url: String) {
-    let (tenants, lead, began) = (Tenants::new(url, 60), secs(25), Instant::now());
-    let ticks = Ticks::daily_at(SystemTime::now() + lead);
-    let mut nodes = ["a", "b", "c", "killed", "frozen"].map(|name| tenants.node(name, Some(ticks)));
-    tenants.let_runs_go();
-    tenants.wait_for(5, "ready");
-    sleep_until(began + secs(23));
+fn one_node_is_killed_and_one_frozen_before_the_tick(url: &str) {
+    let names = ["a", "b", "c", "killed", "frozen"];
+    let (tenants, mut nodes, tick) = Tenants::before_a_tick(url, 60, names);
+    sleep_until(tick.checked_sub(secs(3)).unwrap());
     nodes[3].kill();
     nodes[4].signal(Signal::STOP);
     tenants.assert_each_finishes_once();
@@ -161,14 +174,14 @@ fn one_node_is_killed_and_one_frozen_before_the_tick(url: String) {
 #[test]
 fn on_redis_others_start_the_entries_of_a_killed_and_of_a_frozen_node() {
     let server = Server::start();
-    one_node_is_killed_and_one_frozen_before_the_tick(server.url());
+    one_node_is_killed_and_one_frozen_before_the_tick(&server.url());
 }
 
 #[cfg(feature = "postgres")]
 #[test]
 fn on_postgres_others_start_the_entries_of_a_killed_and_of_a_frozen_node() {
     let server = elect_harness::Postgres::start();
-    one_node_is_killed_and_one_frozen_before_the_tick(server.url());
+    one_node_is_killed_and_one_frozen_before_the_tick(&server.url());
 }
 
 #[cfg(feature = "postgres")]
