@@ -28,7 +28,7 @@ pub fn rates() -> Job {
 }
 
 pub fn prices() -> Job {
-    Job::new("billing:prices").cron("@hourly").after(rates().key())
+    Job::new("billing:prices").cron("@hourly").after(rates().key()).backfill(HOUR * 24)
 }
 
 pub fn cleanup(schedule: &str) -> Job {
