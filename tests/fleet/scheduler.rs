@@ -40,7 +40,8 @@ impl Tenants {
         names: [&str; NODES],
     ) -> (Self, [Process; NODES], Instant) {
         let start = |lead| {
-            let tenants = Self { namespace: format!("lead{lead}"), ..Self::new(url.into(), count) };
+            let mut tenants = Self::new(url.into(), count);
+            tenants.namespace = format!("lead{lead}");
             let (tick, ticks) =
                 (Instant::now() + secs(lead), Ticks::daily_at(SystemTime::now() + secs(lead)));
             let nodes = names.map(|name| tenants.node(name, Some(ticks)));
@@ -82,9 +83,15 @@ impl Tenants {
         whole_lines.filter_map(read).collect()
     }
 
+    /// Waits for as long as more lines come, since a busy machine can take minutes over 1,200 runs.
     #[track_caller]
     fn wait_for(&self, count: usize, word: &str) {
-        wait_until(&format!("{count} have {word}"), || self.lines(word).len() >= count);
+        let mut seen = 0;
+        while seen < count {
+            seen = wait_for(&format!("more than {seen} of {count} have {word}"), || {
+                Some(self.lines(word).len()).filter(|now| *now > seen)
+            });
+        }
     }
 
     fn started(&self, is_wanted: impl Fn(&Line) -> bool) -> BTreeSet<usize> {
@@ -97,6 +104,14 @@ impl Tenants {
         let mut finished: Vec<_> = self.lines("finished").iter().map(|line| line.tenant).collect();
         finished.sort_unstable();
         assert_eq!(finished, (0..self.count).collect::<Vec<_>>());
+    }
+}
+
+impl Drop for Tenants {
+    /// The output of a test is shown only if it fails.
+    fn drop(&mut self) {
+        let errors = fs::read_to_string(self.folder.path().join("errors")).unwrap_or_default();
+        println!("The nodes logged:\n{errors}");
     }
 }
 
