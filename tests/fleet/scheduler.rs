@@ -83,15 +83,9 @@ impl Tenants {
         whole_lines.filter_map(read).collect()
     }
 
-    /// Waits for as long as more lines come, since a busy machine can take minutes over 1,200 runs.
     #[track_caller]
     fn wait_for(&self, count: usize, word: &str) {
-        let mut seen = 0;
-        while seen < count {
-            seen = wait_for(&format!("more than {seen} of {count} have {word}"), || {
-                Some(self.lines(word).len()).filter(|now| *now > seen)
-            });
-        }
+        wait_until(&format!("{count} have {word}"), || self.lines(word).len() >= count);
     }
 
     fn started(&self, is_wanted: impl Fn(&Line) -> bool) -> BTreeSet<usize> {
@@ -130,6 +124,8 @@ fn one_node_is_killed_and_one_terminated(url: String) {
     tenants.let_runs_go();
 
     assert_exits_well(&mut stopped);
+    // In two steps, as a busy machine can take longer over 1,200 runs than one wait lasts.
+    tenants.wait_for(600, "finished");
     tenants.assert_each_finishes_once();
     let by = |node: &str| tenants.started(|line| line.node == node);
     assert_eq!(tenants.started(|line| line.attempt > 1), by("killed"));
