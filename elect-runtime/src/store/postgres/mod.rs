@@ -9,7 +9,7 @@ mod link;
 mod pool;
 mod pools;
 mod request;
-mod row_key;
+mod row_id;
 mod settings;
 mod standbys;
 mod table;
@@ -26,7 +26,7 @@ use self::exchange::Reply;
 use self::link::{Access, SqlAnswer};
 use self::pools::Pools;
 use self::request::{RowChange, SqlRequest};
-use self::row_key::{RowId, RowKey};
+use self::row_id::RowId;
 use self::settings::PostgresSettings;
 use self::table::text;
 use super::contract::{Page, Snapshot, Store, Swap, Swapped};
@@ -175,8 +175,8 @@ impl Store for PostgresStore {
     async fn swap(&self, swap: &Swap<'_>) -> Result<Swapped, StoreError> {
         // A counter would start again after a sweep, and go back in a failover.
         let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
-        let (key, version) = (RowKey::new(swap.name), (high ^ low).cast_signed());
-        let reply = self.0.send(SqlRequest::Swap(RowChange::new(key, swap, version))).await?;
+        let version = (high ^ low).cast_signed();
+        let reply = self.0.send(SqlRequest::Swap(RowChange::new(swap, version))).await?;
         let (Reply { answer, standbys, .. }, version) = (&*reply, version.to_string());
         if !answer.rows.iter().any(|row| table::version(row) == version) {
             return Box::pin(self.refuse(swap, reply)).await;

@@ -4,7 +4,7 @@
 //! that go together are one `SELECT`, and updates one `UPDATE`.
 
 use super::link::Access;
-use super::row_key::{Ids, RowId, RowKey};
+use super::row_id::{Ids, RowId, escape};
 use super::table::{NOW, Table, int8, json};
 use crate::format::fields::{HEAD, HEAD_1};
 use crate::store::contract::{Expiry, Swap};
@@ -26,8 +26,9 @@ pub(super) enum SqlRequest {
 
 /// A swap, with its values written as SQL.
 pub(super) struct RowChange {
-    key: RowKey,
-    is_new: bool,
+    id: RowId,
+    /// The escaped name of a row that is to be inserted. `None` for an update.
+    new_name: Option<String>,
     /// The version that the row must have. For a text that is no number it is NULL, which equals none.
     expected: Option<i64>,
     version: i64,
@@ -81,18 +82,21 @@ pub(super) fn sql<'a>(
                 with_history = *history;
             }
             SqlRequest::Swap(change) => {
-                ids.push(change.key.id);
+                ids.push(change.id);
                 changes.push(change);
             }
         }
     }
     // Every node locks rows in the order of the index, so none can deadlock.
-    changes.sort_by_key(|change| change.key.id);
+    changes.sort_by_key(|change| change.id);
     let mut sql = String::new();
     for neighbours in changes.chunk_by(|one, next| one.is_plain_update() && next.is_plain_update())
     {
         let first = neighbours[0];
-        sql += &if first.is_new { first.insert(table) } else { update(table, neighbours) };
+        sql += &match &first.new_name {
+            Some(name) => first.insert(table, name),
+            None => update(table, neighbours),
+        };
         if first.may_expire_at_once() {
             sql += &first.delete_if_expired(table);
         }
@@ -101,11 +105,11 @@ pub(super) fn sql<'a>(
 }
 
 impl RowChange {
-    pub fn new(key: RowKey, swap: &Swap<'_>, version: i64) -> Self {
+    pub fn new(swap: &Swap<'_>, version: i64) -> Self {
         let is_in_head = |field: &str| HEAD.contains(&field) || HEAD_1.contains(&field);
         Self {
-            key,
-            is_new: swap.version.is_none(),
+            id: RowId::of(swap.name),
+            new_name: swap.version.is_none().then(|| escape(swap.name).into_owned()),
             expected: swap.version.and_then(|version| version.parse().ok()),
             version,
             deadline: int8(swap.deadline),
@@ -117,7 +121,7 @@ impl RowChange {
     }
 
     fn is_plain_update(&self) -> bool {
-        !self.is_new && !self.may_expire_at_once()
+        self.new_name.is_none() && !self.may_expire_at_once()
     }
 
     fn may_expire_at_once(&self) -> bool {
@@ -134,11 +138,11 @@ impl RowChange {
     }
 
     fn delete_if_expired(&self, table: &Table) -> String {
-        format!("DELETE FROM {table} WHERE id = {} AND expires <= {NOW};", self.key.id)
+        format!("DELETE FROM {table} WHERE id = {} AND expires <= {NOW};", self.id)
     }
 
-    fn insert(&self, table: &Table) -> String {
-        let Self { key: RowKey { id, escaped_name }, version, deadline, head, history, .. } = self;
+    fn insert(&self, table: &Table, escaped_name: &str) -> String {
+        let Self { id, version, deadline, head, history, .. } = self;
         format!(
             "{} INSERT INTO {table} (id, name, version, expires, head, history) \
              SELECT {id}, '{escaped_name}', {version}, {}, jsonb_strip_nulls($${head}$$), \
@@ -152,7 +156,7 @@ impl RowChange {
 /// One statement for any number of rows. Where their values differ, each row takes its own from a list,
 /// by its place among the ids. A join with the list would be slower, and could lock rows in any order.
 fn update(table: &Table, changes: &[&RowChange]) -> String {
-    let ids = Ids(changes.iter().map(|change| change.key.id).collect());
+    let ids = Ids(changes.iter().map(|change| change.id).collect());
     let place = format!("array_position({ids}, id)");
     let own_number = |of: fn(&RowChange) -> Option<i64>| {
         let numbers: Vec<_> = changes.iter().map(|change| number(of(change))).collect();
@@ -166,6 +170,7 @@ fn update(table: &Table, changes: &[&RowChange]) -> String {
         let own_fields = match common(&objects) {
             Some(&"{}") => return String::new(),
             Some(object) => format!("$${object}$$"),
+            // JSON counts from 0 and `array_position` from 1, so a `null` fills the first place.
             None => format!("($$[null,{}]$$::jsonb -> {place})", objects.join(",")),
         };
         let merged = |fields: &str| format!("jsonb_strip_nulls({column} || {fields})");

@@ -11,7 +11,7 @@ use std::fmt;
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use tokio_postgres::SimpleQueryRow as Row;
 
-use super::row_key::{ESCAPED, Ids, RowId, escape};
+use super::row_id::{ESCAPED, Ids, RowId, escape};
 use crate::error::StoreError;
 use crate::format::fields::{Fields, SUCCESS, SUCCESS_NOTE_1};
 use crate::store::contract::{Page, Snapshot};

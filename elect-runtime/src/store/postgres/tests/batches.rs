@@ -8,7 +8,6 @@ use futures_util::future::join_all;
 
 use super::super::PostgresStore;
 use super::super::request::{self, RowChange, SqlRequest};
-use super::super::row_key::RowKey;
 use super::{assert_fails, put, store, swap, wait_until};
 use crate::error::Cause;
 use crate::store::{Expiry, Fields, Store, Swap, Swapped};
@@ -146,7 +145,7 @@ async fn rows_are_locked_in_the_order_of_their_ids_whatever_plan_the_server_pref
         let changes = Fields::from_iter([("v", "2")]);
         let request = |(name, version): &(&String, String)| {
             let swap = Swap { deadline: FAR, ..swap(name, Some(version), &changes) };
-            SqlRequest::Swap(RowChange::new(RowKey::new(name), &swap, 1))
+            SqlRequest::Swap(RowChange::new(&swap, 1))
         };
         let requests: Vec<_> = versions.iter().map(request).collect();
         let sql = requests[0].access().settings()

@@ -8,30 +8,18 @@ use sha2::{Digest, Sha256};
 
 pub(super) const ESCAPED: &AsciiSet = &CONTROLS.add(b'%').add(b'\'').add(b'\\').add(b'"');
 
-/// A record's name, in each form that SQL needs.
-pub(super) struct RowKey {
-    /// As the column `name` has it.
-    pub escaped_name: String,
-    pub id: RowId,
-}
-
-/// The column `id` in hex, which is shown as a literal. The server is slower to work it out.
+/// A row's `id` in hex: the SHA-256 of its escaped name. SQL gets the id as a literal, because the
+/// server is slow to hash a name.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct RowId([u8; 64]);
 
 /// Shown as an array in one literal, which the server reads faster than a literal for each id.
 pub(super) struct Ids(pub Vec<RowId>);
 
-impl RowKey {
-    pub fn new(name: &str) -> Self {
-        Self { escaped_name: escape(name).into_owned(), id: RowId::of(name) }
-    }
-}
-
 impl RowId {
     pub fn of(name: &str) -> Self {
         let mut id = Self([0; 64]);
-        // The lengths fit, so this cannot fail.
+        // The hash's 32 bytes always make 64 digits, so there is no error to handle.
         _ = hex::encode_to_slice(Sha256::digest(&*escape(name)), &mut id.0);
         id
     }
