@@ -34,6 +34,7 @@ const PARTS: [(&str, Part); 24] = [
     ("sweep", || Box::pin(schedule::sweep())),
     ("postgres-runs", || Box::pin(runs::on_postgres(1000))),
     ("pg-boss", || Box::pin(async { fleet::beside_pg_boss() })),
+    ("bullmq", || Box::pin(async { fleet::beside_bullmq() })),
     ("keys", || Box::pin(scale::distinct_keys())),
     ("electors", || Box::pin(scale::contending_electors())),
     ("1000-runs", || Box::pin(runs::over_a_second(1000))),
@@ -49,7 +50,6 @@ const PARTS: [(&str, Part); 24] = [
     ("afar", || Box::pin(health::from_afar())),
     ("limit", || Box::pin(async { fleet::under_a_limit() })),
     ("tenants", || Box::pin(async { fleet::more_tenants() })),
-    ("bullmq", || Box::pin(async { fleet::beside_bullmq() })),
 ];
 
 fn main() -> ExitCode {
