@@ -1,6 +1,8 @@
 //! Passwords that change while a node runs.
 
 use std::panic::resume_unwind;
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::{fs, future, io, thread};
 
@@ -90,23 +92,61 @@ async fn with_a_callback_a_run_and_later_calls_survive_a_new_token() {
     assert_eq!(node.run(&job("later"), async {}).await, Ok(Outcome::Ran(())));
 }
 
-#[tokio::test]
-async fn a_callback_that_blocks_costs_no_other_run_its_lease() {
-    let server = start();
-    let node = |blocks_for| {
-        let fetch = move || async move {
-            thread::sleep(blocks_for);
-            io::Result::Ok(Credentials::password("first"))
-        };
-        builder(&server).credentials(fetch).build().unwrap()
-    };
-    let (quick, slow) = (node(secs(0)), node(secs(12)));
+/// `slow` is stuck in its dial for 12 s, which is twice the lease of a run beside it.
+async fn assert_costs_no_other_run_its_lease(server: &Server, slow: Elector) {
+    let fetch = || future::ready(io::Result::Ok(Credentials::password("first")));
+    let quick = builder(server).credentials(fetch).build().unwrap();
     let job = |key| elect_runtime::Job::new(key).ttl(secs(6));
     let body = async {
         let job = job("other");
         tokio::join!(slow.run(&job, async {}), tokio::time::sleep(secs(8))).0.unwrap_err();
     };
     assert_eq!(quick.run(&job("long"), body).await, Ok(Outcome::Ran(())));
+}
+
+#[tokio::test]
+async fn a_callback_that_blocks_costs_no_other_run_its_lease() {
+    let server = start();
+    let fetch = || async {
+        thread::sleep(secs(12));
+        io::Result::Ok(Credentials::password("first"))
+    };
+    let slow = builder(&server).credentials(fetch).build().unwrap();
+    assert_costs_no_other_run_its_lease(&server, slow).await;
+}
+
+/// Puts a pipe in the file's place. Whoever reads it first waits for 12 s, as on a mount that hangs.
+fn make_hang(file: PathBuf) {
+    fs::remove_file(&file).unwrap();
+    assert!(Command::new("mkfifo").arg(&file).status().unwrap().success());
+    thread::spawn(move || {
+        // A pipe opens only once it has a reader.
+        let _writer = fs::File::create(&file).unwrap();
+        _ = fs::remove_file(file);
+        thread::sleep(secs(12));
+    });
+}
+
+#[tokio::test]
+async fn a_password_file_that_hangs_costs_no_other_run_its_lease() {
+    let (server, file) = (start(), file_with("first"));
+    let slow = Elector::builder().url(url_with_file(&server, &file)).build().unwrap();
+    make_hang(file.path().into());
+    assert_costs_no_other_run_its_lease(&server, slow).await;
+}
+
+#[cfg(feature = "postgres")]
+#[tokio::test]
+async fn a_certificate_file_that_hangs_costs_no_other_run_its_lease() {
+    for (scheme, query) in [("rediss", "ca"), ("postgres", "sslmode=verify-ca&sslrootcert")] {
+        let (server, certificates) = (start(), elect_harness::Certificates::generate());
+        let roots = certificates.path("ca.crt");
+        // No dial gets past the file, so the server need not speak TLS or PostgreSQL.
+        let url = format!("{scheme}://app:first@{}?{query}={}", server.address(), roots.display());
+        let slow = Elector::builder().url(url).build().unwrap();
+        make_hang(roots);
+        assert_costs_no_other_run_its_lease(&server, slow).await;
+    }
 }
 
 #[tokio::test]

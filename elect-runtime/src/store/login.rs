@@ -1,16 +1,17 @@
 //! Where a password comes from. It is fetched for each new connection, so that it can rotate.
 
 use std::error::Error;
-use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fmt, fs};
 
 use tokio::runtime::Handle;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
+use super::files::read_aside;
 use super::server::BoxFuture;
 use crate::error::{Cause, StoreError};
 use crate::telemetry;
@@ -67,8 +68,9 @@ impl Callback {
     }
 
     async fn call(&self) -> Result<Credentials, StoreError> {
-        // The caller may be the thread that renews every lease of the process. So the callback gets
-        // another, where it can block, or panic and take seconds to print a backtrace.
+        // The caller may be the thread that renews every lease of the process, and a callback can
+        // block, or panic and take seconds to print a backtrace. So the callback gets a thread of its
+        // own. Nothing can abort a thread, so `given_up` ends the callback once nobody waits for it.
         let (fetch, runtime, given_up) =
             (self.0.clone(), Handle::current(), CancellationToken::new());
         let _give_up_on_drop = given_up.clone().drop_guard();
@@ -111,10 +113,9 @@ impl Login {
             Password::None => (None, None),
             Password::Given(password) => (None, Some(password.clone())),
             Password::File(path) => {
-                let text = std::fs::read_to_string(path).map_err(|error| {
-                    let reason = format!("cannot read the URL's `password_file`: {error}");
-                    StoreError::new(Cause::Unreachable, reason)
-                })?;
+                let path = path.clone();
+                let unreadable = |error| format!("cannot read the URL's `password_file`: {error}");
+                let text = read_aside(move || fs::read_to_string(path).map_err(unreadable)).await?;
                 (None, Some(text.trim_end_matches(['\r', '\n']).to_owned()))
             }
             Password::Callback(callback) => {

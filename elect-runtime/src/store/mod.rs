@@ -1,6 +1,7 @@
 //! What a [`Store`] of your own is made of.
 
 mod contract;
+mod files;
 pub(crate) mod login;
 mod memory;
 mod per_runtime;

@@ -21,6 +21,7 @@ use super::failure::SqlFailure;
 use super::link::SqlLink;
 use super::settings::{Host, PostgresSettings};
 use crate::error::{Cause, StoreError};
+use crate::store::files::read_aside;
 
 /// How long a silent host delays the next. A lease could not outlive a whole `connect_timeout`.
 pub(super) const HEAD_START: Duration = Duration::from_millis(250);
@@ -37,8 +38,8 @@ pub(super) async fn dial(
     if let Some(password) = password {
         config.password(password);
     }
-    let tls = settings.encryption.connector();
-    let tls = tls.map_err(|reason| StoreError::new(Cause::Unreachable, reason))?;
+    let encryption = settings.encryption.clone();
+    let tls = read_aside(move || encryption.connector()).await?;
     let dial = Dial { settings, config, tls, limit };
     first_to_succeed(settings.hosts.iter().map(|host| dial.host(host)).collect()).await
 }

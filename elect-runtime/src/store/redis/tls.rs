@@ -10,6 +10,7 @@ use tokio_rustls::client::TlsStream;
 
 use super::url::TlsSettings;
 use crate::error::{Cause, StoreError};
+use crate::store::files::read_aside;
 use crate::store::tls::{PemFile, Tls, Verify};
 
 #[derive(Clone)]
@@ -42,9 +43,8 @@ impl Connector {
         host: &str,
         stream: TcpStream,
     ) -> Result<TlsStream<TcpStream>, StoreError> {
-        // `new` could read the files, so a failure now may be a renewal that is half done.
-        let config = self.tls.client_config();
-        let config = config.map_err(|reason| StoreError::new(Cause::Unreachable, reason))?;
+        let tls = self.tls.clone();
+        let config = read_aside(move || tls.client_config()).await?;
         let name = match &self.server_name {
             Some(name) => name.clone(),
             None => ServerName::try_from(host.to_owned()).map_err(|_| {
