@@ -102,6 +102,31 @@ fn a_message_whose_sender_died_is_sent_by_another() {
 }
 
 #[test]
+fn the_late_word_of_a_sender_that_was_replaced_drops_no_news() {
+    let mut news = News::default();
+    step_at(&mut news, [1; 2], &with("late"), None);
+    let Errand { ticket, .. } = step_at(&mut news, [5; 2], &with("late"), None).unwrap();
+    step_at(&mut news, [20; 2], &with("failing"), None);
+    // This second sender dies, so the first has delivered only `late`.
+    step_at(&mut news, [40; 2], &with("failing"), None).unwrap();
+    step_at(&mut news, [41; 2], &with("failing"), Some(Delivery { ticket, retry_in: None }));
+    let third = step_at(&mut news, [80; 2], &with("failing"), None).unwrap();
+    assert_eq!(told(&[(80, third.bulletin)]), ["80 late failing"]);
+}
+
+#[test]
+fn twenty_changes_are_kept_in_full_however_many_wait_for_the_receiver() {
+    let keys: Vec<_> = (0..100).map(|number| format!("sync:{number}")).collect();
+    let failing: Vec<_> = keys.iter().map(|key| (key.as_str(), "failing".to_owned())).collect();
+    let mut news = News::default();
+    step_at(&mut news, [1; 2], &failing, None);
+    assert_eq!((news.unsent.changes.len(), news.unsent.count), (20, 100));
+    step_at(&mut news, [5; 2], &failing, None).unwrap();
+    let Errand { bulletin, .. } = step_at(&mut news, [40; 2], &[], None).unwrap();
+    assert_eq!((bulletin.changes.len(), bulletin.count), (20, 200));
+}
+
+#[test]
 fn an_older_reading_undoes_nothing() {
     let mut news = News::default();
     step_at(&mut news, [10, 10], &with("late"), None);
@@ -115,4 +140,24 @@ fn a_clock_that_jumps_back_silences_nothing() {
     step_at(&mut news, [90_000; 2], &with("late"), None);
     step_at(&mut news, [90_010; 2], &with("late"), None).unwrap();
     assert_eq!(step_at(&mut news, [10; 2], &with("ok"), None).unwrap().bulletin.count, 2);
+}
+
+#[test]
+fn a_clock_that_jumps_back_after_a_delivery_hides_no_later_change() {
+    let mut news = News::default();
+    step_at(&mut news, [90_000; 2], &with("late"), None);
+    let Errand { ticket, .. } = step_at(&mut news, [90_010; 2], &with("late"), None).unwrap();
+    step_at(&mut news, [90_011; 2], &with("late"), Some(Delivery { ticket, retry_in: None }));
+    step_at(&mut news, [10; 2], &with("failing"), None);
+    let errand = step_at(&mut news, [20; 2], &with("failing"), None).unwrap();
+    assert_eq!(told(&[(20, errand.bulletin)]), ["20 failing"]);
+}
+
+#[test]
+fn a_clock_that_jumps_back_during_a_long_outage_holds_up_no_retry() {
+    let mut news = News::default();
+    step_at(&mut news, [10; 2], &with("late"), None);
+    step_at(&mut news, [90_000; 2], &with("late"), None).unwrap();
+    let errand = step_at(&mut news, [100; 2], &with("late"), None).unwrap();
+    assert_eq!(told(&[(100, errand.bulletin)]), ["100 late"]);
 }
