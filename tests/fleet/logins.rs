@@ -115,15 +115,15 @@ async fn a_callback_that_blocks_costs_no_other_run_its_lease() {
     assert_costs_no_other_run_its_lease(&server, slow).await;
 }
 
-/// Puts a pipe in the file's place. Whoever reads it first waits for 12 s, as on a mount that hangs.
+/// Puts a pipe in the file's place. Its readers wait for 12 s, as on a mount that hangs.
 fn make_hang(file: PathBuf) {
     fs::remove_file(&file).unwrap();
     assert!(Command::new("mkfifo").arg(&file).status().unwrap().success());
     thread::spawn(move || {
         // A pipe opens only once it has a reader.
         let _writer = fs::File::create(&file).unwrap();
-        _ = fs::remove_file(file);
         thread::sleep(secs(12));
+        _ = fs::remove_file(file);
     });
 }
 
