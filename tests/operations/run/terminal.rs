@@ -27,7 +27,9 @@ impl Session {
     fn with_caller(url: &str, caller: &str, command: &str) -> Self {
         let folder = Folder::new();
         folder.write("command", command);
-        let mut script = Command::new("script");
+        // A suite that a shell script starts with `&` ignores SIGINT, and its children would too.
+        let mut script = Command::new("env");
+        script.args(["--default-signal=INT", "script"]);
         clear_variables(&mut script);
         script.args(["-qc", caller, "/dev/null"]).current_dir(&folder.0).env("SHELL", "/bin/bash");
         script.env("ELECT", program("elect").get_program()).env("ELECT_URL", url);
