@@ -12,7 +12,7 @@ use futures_util::future::{BoxFuture, Shared, select_ok, try_join};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use redis::Pipeline;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use self::report::{Consensus, Opinion};
 use super::connection::{Connection, KeyRequest};
@@ -36,6 +36,8 @@ pub(super) struct Sentinels {
     named: Mutex<Vec<Arc<Link>>>,
     /// The server in use, until the Sentinels fail to confirm it.
     primary: Mutex<Option<Arc<Link>>>,
+    /// When the calls that wait for a failover to end ask again.
+    poll_at: Mutex<Instant>,
 }
 
 impl Sentinels {
@@ -48,7 +50,8 @@ impl Sentinels {
             (addresses.iter().map(sentinel).collect(), Opinion::question(service));
         let survey = Arc::new(SentinelSurvey { sentinels, question, next: Mutex::default() });
         let dialer = dialer.to(ServerRole::Primary);
-        Self { survey, dialer, named: Mutex::default(), primary: Mutex::default() }
+        let poll_at = Mutex::new(Instant::now());
+        Self { survey, dialer, named: Mutex::default(), primary: Mutex::default(), poll_at }
     }
 
     pub async fn send<R: KeyRequest>(&self, request: &R) -> Result<R::Answer, StoreError> {
@@ -78,7 +81,7 @@ impl Sentinels {
         let addresses = loop {
             match self.survey.verdict().await? {
                 Consensus::Primary(addresses) => break addresses,
-                Consensus::FailingOver => sleep(FAILOVER_POLL).await,
+                Consensus::FailingOver => sleep_until(self.next_poll()).await,
             }
         };
         let dials = self.links_to(addresses).into_iter().map(|link| {
@@ -92,6 +95,16 @@ impl Sentinels {
         let (primary, _) = select_ok(dials).await?;
         *lock(&self.primary) = Some(primary.clone());
         Ok(primary)
+    }
+
+    /// All calls wake together, and so share one round. If each kept its own pace, a hundred calls
+    /// would ask every Sentinel 4,000 times a second, in the midst of its failover.
+    fn next_poll(&self) -> Instant {
+        let (mut poll_at, now) = (lock(&self.poll_at), Instant::now());
+        if *poll_at <= now {
+            *poll_at = now + FAILOVER_POLL;
+        }
+        *poll_at
     }
 
     fn links_to(&self, addresses: Vec<Endpoint>) -> Vec<Arc<Link>> {
