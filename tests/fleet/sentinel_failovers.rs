@@ -1,9 +1,10 @@
 //! Calls in the second after a planned failover begins, while every Sentinel names the old primary.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use elect_harness::Sentinels;
+use elect_harness::{Sentinels, wait_until};
 use elect_runtime::{Elector, Job};
 use futures_util::future::{join, join_all};
 use tokio::task::spawn_blocking;
@@ -53,7 +54,7 @@ async fn planned_failover(node: fn(&str) -> Elector, ttl: Duration) {
 async fn repeated_failovers_repeat_no_plain_cron_or_takeover_run() {
     const FAILOVERS: usize = 6;
     let mut sentinels = Sentinels::start();
-    let (tally, nodes) = (Tally::default(), [(); 2].map(|()| unguarded(&sentinels.url())));
+    let (tally, nodes) = (Arc::<Tally>::default(), [(); 2].map(|()| unguarded(&sentinels.url())));
     let patient = |job: Job| job.ttl(secs(20)).retry_for(secs(20));
     let is_over = AtomicBool::new(false);
 
@@ -71,9 +72,13 @@ async fn repeated_failovers_repeat_no_plain_cron_or_takeover_run() {
         }
     };
     let failovers = async {
+        let tally = tally.clone();
         let sentinels = spawn_blocking(move || {
             for _ in 0..FAILOVERS {
+                let before = tally.runs();
                 std::thread::sleep(secs(2));
+                // A failover that follows no runs would have none to repeat.
+                wait_until("runs have started on this primary", || tally.runs() > before + 10);
                 sentinels.fail_over();
                 sentinels.rejoin();
             }
@@ -87,5 +92,27 @@ async fn repeated_failovers_repeat_no_plain_cron_or_takeover_run() {
     let calls = join(join_all((0..24).map(stream_of_keys)), join_all(cron_lanes.map(every_second)));
     let (_, sentinels) = join(calls, failovers).await;
     sentinels.unwrap();
-    assert!(tally.assert_each_ran_once() > 10 * FAILOVERS);
+    tally.assert_each_ran_once();
+}
+
+#[tokio::test]
+async fn calls_that_wait_for_a_failover_ask_the_sentinels_together() {
+    const CALLS: u32 = 20;
+    let mut sentinels = Sentinels::start();
+    // The failover never ends, as the replica refuses its promotion.
+    sentinels.replica().run(&["ACL", "SETUSER", "default", "-replicaof", "-slaveof"]);
+    sentinels.start_failover();
+    let node = unguarded(&sentinels.url());
+    let call = async |number| {
+        tokio::time::sleep(millis(7) * number).await;
+        let job = Job::new(format!("job:{number}")).ttl(secs(20)).retry_for(secs(5));
+        node.run(&job, async {}).await.unwrap_err();
+    };
+    let (began, before) = (Instant::now(), sentinels.sentinel(1).commands_processed());
+    join_all((0..CALLS).map(call)).await;
+
+    // A round is two commands. In a second there are 40 polls, and each call tries once more.
+    let rounds = (sentinels.sentinel(1).commands_processed() - before) / 2;
+    let seconds = began.elapsed().as_secs() + 1;
+    assert!(rounds < seconds * u64::from(40 + 2 * CALLS), "{rounds} rounds in {seconds} s");
 }

@@ -43,6 +43,11 @@ impl Tally {
         }
     }
 
+    /// How many keys and ticks have run so far.
+    pub fn runs(&self) -> usize {
+        self.0.lock().unwrap().runs.len()
+    }
+
     /// Checks that no call failed, and that each key or tick ran once. Returns the number of runs.
     #[track_caller]
     pub fn assert_each_ran_once(&self) -> usize {

@@ -61,14 +61,19 @@ impl Sentinels {
         &mut self.watchers[index]
     }
 
-    /// Has the first Sentinel promote the replica, and waits until all three name it.
-    ///
-    /// The old primary may be stopped. If it is not, it takes writes for several seconds more.
-    pub fn fail_over(&mut self) {
+    /// Has the first Sentinel begin to promote the replica.
+    pub fn start_failover(&self) {
         wait_until("a Sentinel starts the failover", || {
             let command = ["SENTINEL", "FAILOVER", SERVICE];
             self.watchers[0].try_query::<()>(&command).is_ok()
         });
+    }
+
+    /// Has the first Sentinel promote the replica, and waits until all three name it.
+    ///
+    /// The old primary may be stopped. If it is not, it takes writes for several seconds more.
+    pub fn fail_over(&mut self) {
+        self.start_failover();
         let promoted = self.replica.address().port();
         wait_until("every Sentinel names the new primary", || {
             self.watchers.iter().all(|watcher| {

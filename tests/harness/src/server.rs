@@ -165,6 +165,13 @@ impl Server {
         self.query(&["INFO", section])
     }
 
+    /// How many commands the server has run since its start, for all clients.
+    pub fn commands_processed(&self) -> u64 {
+        let stats = self.info("stats");
+        let count = stats.lines().find_map(|it| it.strip_prefix("total_commands_processed:"));
+        count.and_then(|count| count.parse().ok()).expect("INFO counts the commands")
+    }
+
     /// Kills the server. Its port stays reserved, and refuses connections.
     pub fn stop(&mut self) {
         self.process = None;

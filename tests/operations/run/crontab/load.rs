@@ -25,11 +25,10 @@ fn idle_cost(lines: usize) -> [u64; 2] {
     site.write("crontab", &lines.join("\n"));
     let host = site.host("crontab");
     let totals = || {
-        let stats = site.server.info("stats");
-        let commands = stats.lines().find_map(|it| it.strip_prefix("total_commands_processed:"));
+        let commands = site.server.commands_processed();
         let stat = std::fs::read_to_string(format!("/proc/{}/stat", host.process.id())).unwrap();
         let times = stat.split(' ').skip(13).take(2).map(|it| it.parse::<u64>().unwrap());
-        [commands.unwrap().parse::<u64>().unwrap(), times.sum::<u64>()]
+        [commands, times.sum::<u64>()]
     };
     // In steps, as a busy machine may take longer over all of them than one wait allows.
     for step in 1..=5 {
