@@ -87,6 +87,11 @@ impl Sentinels {
     /// Makes the old primary a replica now, which the Sentinels would do some seconds later.
     pub fn rejoin(&self) {
         self.replica.follow(&self.primary);
+        // A Sentinel looks at a replica every 10 s. If the next look came just after the next promotion,
+        // that Sentinel would see a primary twice running, and undo the promotion. Redis 6 lacks the command.
+        for watcher in &self.watchers {
+            _ = watcher.try_query::<()>(&["SENTINEL", "DEBUG", "INFO-PERIOD", "1000"]);
+        }
     }
 
     /// Has one Sentinel name another server as the primary.
