@@ -11,7 +11,7 @@ use elect_harness::{Postgres, Server};
 
 use self::trial::{Program, Trial};
 use crate::figure::Figure;
-use crate::measure::{field, median, print_header, print_row, ratio_of_medians};
+use crate::measure::{median, print_header, print_row, ratio_of_medians};
 use crate::tenfold;
 
 const TENANTS: u32 = 10_000;
@@ -19,7 +19,7 @@ const FLEETS: [usize; 2] = [3, 30];
 const ROUNDS: usize = 3;
 
 pub fn beside_bullmq() -> Vec<Figure> {
-    let commands = |server: &Server| field(&server.info("stats"), "total_commands_processed:");
+    let commands = |server: &Server| u32::try_from(server.commands_processed()).unwrap();
     compare(
         ("BullMQ", peer("bullmq.js"), Duration::from_secs(10)),
         (Server::start, Server::url),
