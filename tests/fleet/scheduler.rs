@@ -102,7 +102,7 @@ impl Tenants {
 }
 
 impl Drop for Tenants {
-    /// The output of a test is shown only if it fails.
+    /// Prints always, as `cargo test` shows the output of only the tests that fail.
     fn drop(&mut self) {
         let errors = fs::read_to_string(self.folder.path().join("errors")).unwrap_or_default();
         println!("The nodes logged:\n{errors}");

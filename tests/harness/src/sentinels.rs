@@ -87,8 +87,9 @@ impl Sentinels {
     /// Makes the old primary a replica now, which the Sentinels would do some seconds later.
     pub fn rejoin(&self) {
         self.replica.follow(&self.primary);
-        // A Sentinel looks at a replica every 10 s. If the next look came just after the next promotion,
-        // that Sentinel would see a primary twice running, and undo the promotion. Redis 6 lacks the command.
+        // A Sentinel asks a server for its role only every 10 s, so it can miss the time as a replica.
+        // When the next failover promotes the server, that Sentinel takes it for a deposed primary, and
+        // undoes the promotion. So the Sentinels ask every second. Redis 6 lacks the command.
         for watcher in &self.watchers {
             _ = watcher.try_query::<()>(&["SENTINEL", "DEBUG", "INFO-PERIOD", "1000"]);
         }
